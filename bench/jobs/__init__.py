@@ -1,0 +1,1 @@
+"""Each module here registers its sections with `@speed` or `@report`."""

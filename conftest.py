@@ -1,0 +1,17 @@
+"""Settings shared by the tests and by the examples in docstrings and docs."""
+
+import jax
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=10, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def x64():
+    """Run one test with float64 enabled."""
+    before = jax.config.jax_enable_x64
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", before)

@@ -1,0 +1,1 @@
+"""Associative memories and temporal neural networks in JAX."""

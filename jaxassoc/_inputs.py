@@ -1,0 +1,97 @@
+"""Turning what users hold into arrays, and refusing what cannot be used.
+
+A message names the argument, what it got and the remedy.
+"""
+
+import operator
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+ArrayLike: TypeAlias = Any
+"""A JAX or NumPy array of any real dtype, nested lists, or a pandas object."""
+
+
+def as_array(x: ArrayLike, name: str) -> Any:
+    """`x` as a real JAX or NumPy array, which a jitted function can take as it is.
+
+    Host data stay on the host: handing them to a jitted function is far cheaper than `jnp.asarray`.
+    """
+    if not isinstance(x, jax.Array):
+        try:
+            x = _from_host(x)
+        except jax.errors.TracerArrayConversionError:
+            x = jnp.asarray(x)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"{name} is not a rectangular array of numbers ({error}). "
+                "Give rows of equal length, with a number in every place."
+            ) from error
+    if x.dtype.kind == "c":
+        raise ValueError(f"{name} is complex, but must be real. Pass its real part or its size.")
+    return x
+
+
+def _from_host(x: ArrayLike) -> np.ndarray:
+    array = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+    if array.dtype.kind in "OUS" or not array.dtype.isnative:
+        return array.astype(float)
+    if array.dtype.kind in "iu" and array.itemsize == 8:
+        return array.astype(np.float32)  # JAX would wrap these round to 32 bits
+    return array
+
+
+def float_dtype(*arrays: Any) -> np.dtype:
+    """float64 if x64 mode is on and one of the arrays is float64; otherwise float32."""
+    wide = any(a.dtype == np.float64 and not getattr(a, "weak_type", False) for a in arrays)
+    return jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32)
+
+
+def as_float(x: ArrayLike, name: str) -> Any:
+    """`as_array`, converted to its `float_dtype`."""
+    x = as_array(x, name)
+    dtype = float_dtype(x)
+    return x if x.dtype == dtype else x.astype(dtype)
+
+
+def is_traced(x: Any) -> bool:
+    """Whether `x` has no value yet, as under `jit` or `vmap`."""
+    return isinstance(x, jax.core.Tracer)
+
+
+def shape_error(name: str, x: Array, expected: str, remedy: str) -> ValueError:
+    """The error to raise for an argument of the wrong shape."""
+    return ValueError(f"{name} has shape {x.shape}, but must be {expected}. {remedy}")
+
+
+def check_option(name: str, value: object, options: Collection[object]) -> None:
+    """Refuse a value that is not one of the options."""
+    if value not in options:
+        raise ValueError(f"{name} is {value!r}, but must be one of {list(options)}.")
+
+
+def as_count(name: str, value: Any, minimum: int = 1) -> int:
+    """A whole number that is known before tracing, such as a size or a number of steps."""
+    try:
+        count = operator.index(value)
+    except TypeError as error:
+        raise ValueError(
+            f"{name} is {value!r}, but must be a whole number that is not traced. "
+            "Under jax.jit, close over it or make it a static argument."
+        ) from error
+    if count < minimum:
+        raise ValueError(f"{name} is {count}, but must be at least {minimum}.")
+    return count
+
+
+def check_range(name: str, value: Any, low: float, high: float = np.inf) -> None:
+    """Refuse a concrete setting that is NaN or outside [low, high]. Traced values pass."""
+    if not is_traced(value) and not np.all(
+        (low <= np.asarray(value)) & (np.asarray(value) <= high)
+    ):
+        bounds = f"at least {low}" if high == np.inf else f"between {low} and {high}"
+        raise ValueError(f"{name} is {value}, but must be {bounds}.")

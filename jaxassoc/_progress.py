@@ -1,0 +1,11 @@
+"""The one progress bar."""
+
+import sys
+
+from tqdm import tqdm
+
+
+def progress_bar(total: int, description: str, show: bool = True) -> tqdm:
+    """A bar that appears on a terminal or in a notebook, and stays silent elsewhere."""
+    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    return tqdm(total=total, desc=description, disable=not (show and watched), leave=False)
