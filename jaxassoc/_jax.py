@@ -21,4 +21,8 @@ def matmul(a: Array, b: Array) -> Array:
 
 def jit(*static: str) -> Callable[[F], F]:
     """`jax.jit` with the named static arguments, keeping the signature visible to type checkers."""
-    return lambda function: cast(F, jax.jit(function, static_argnames=static))
+
+    def decorate(function: F) -> F:
+        return cast(F, jax.jit(function, static_argnames=static))
+
+    return decorate
