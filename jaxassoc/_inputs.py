@@ -40,7 +40,7 @@ def _from_host(x: ArrayLike) -> np.ndarray:
     array = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
     if array.dtype.kind in "OUS" or not array.dtype.isnative:
         return array.astype(float)
-    if array.dtype.kind in "iu" and array.itemsize == 8:
+    if array.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         return array.astype(np.float32)  # JAX would wrap these round to 32 bits
     return array
 
@@ -63,7 +63,7 @@ def is_traced(x: Any) -> bool:
     return isinstance(x, jax.core.Tracer)
 
 
-def shape_error(name: str, x: Array, expected: str, remedy: str) -> ValueError:
+def shape_error(name: str, x: Array | np.ndarray, expected: str, remedy: str) -> ValueError:
     """The error to raise for an argument of the wrong shape."""
     return ValueError(f"{name} has shape {x.shape}, but must be {expected}. {remedy}")
 
@@ -95,3 +95,13 @@ def check_range(name: str, value: Any, low: float, high: float = np.inf) -> None
     ):
         bounds = f"at least {low}" if high == np.inf else f"between {low} and {high}"
         raise ValueError(f"{name} is {value}, but must be {bounds}.")
+
+
+def as_setting(name: str, value: Any, low: float, high: float = np.inf) -> Any:
+    """One finite number in [low, high], which may be traced so that a sweep compiles once."""
+    if np.ndim(value) != 0:
+        raise shape_error(name, as_array(value, name), "one number", "Use jax.vmap to try several.")
+    check_range(name, value, low, high)
+    if not is_traced(value) and np.isinf(value):
+        raise ValueError(f"{name} is {value}, but must be finite.")
+    return value if isinstance(value, jax.Array) else float(value)

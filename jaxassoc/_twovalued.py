@@ -1,0 +1,75 @@
+"""Reading two-valued data: a bit is on where its value is above zero.
+
+Compiled code judges the data and marks its result. The caller, given concrete arrays, then turns
+the verdict into an error, so valid data are read only once.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import DTypeLike
+
+from jaxassoc._inputs import float_dtype, is_traced
+
+
+def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, Array]:
+    """Which bits are on, and whether the data (or each row, on its known bits) are valid."""
+    if x.dtype == jnp.bool_:
+        return x, jnp.ones(x.shape[:-1] if by_row else (), bool)
+    x = x.astype(float_dtype(x))
+    axis = -1 if by_row else None
+    largest = jnp.finfo(x.dtype).max
+    high = x.max(axis, keepdims=True, where=known, initial=-largest)
+    low = x.min(axis, keepdims=True, where=known, initial=largest)
+    two_values = ((x == high) | (x == low)).all(axis, where=known)
+    one_each_side = (high <= low) | ((low <= 0) & (high > 0))
+    valid = one_each_side & jnp.isfinite(high) & jnp.isfinite(low)
+    return x > 0, two_values & valid.reshape(two_values.shape)
+
+
+def signs(on: Array, dtype: DTypeLike) -> Array:
+    """Booleans to ±1."""
+    return jnp.where(on, jnp.ones((), dtype), -jnp.ones((), dtype))
+
+
+def nan_unless(valid: Array, x: Array) -> Array:
+    """`x`, with NaN wherever `valid`, which covers its leading axes, is false."""
+    return jnp.where(valid.reshape(valid.shape + (1,) * (x.ndim - valid.ndim)), x, jnp.nan)
+
+
+def read_signs(x: Array, dtype: DTypeLike, *, by_row: bool) -> tuple[Array, Array]:
+    """`read`, giving ±1, and NaN for what is invalid."""
+    on, valid = read(x, by_row=by_row)
+    return nan_unless(valid, signs(on, dtype)), valid.all()
+
+
+def failed(verdict: Array) -> bool:
+    """Whether a verdict is concrete and false."""
+    return not is_traced(verdict) and not np.asarray(verdict).all()
+
+
+def refuse_invalid(*, by_row: bool, known: Any = None, **arrays: Any) -> None:
+    """Raise an error that says what is wrong with the first invalid array, if there is one."""
+    for name, x in arrays.items():
+        if x is None or is_traced(x) or is_traced(known):
+            continue
+        mask = jnp.broadcast_to(True if known is None else known, x.shape)
+        valid = np.asarray(read(jnp.asarray(x), by_row=by_row, known=mask)[1])
+        if valid.all():
+            continue
+        row = tuple(np.argwhere(~valid)[0].tolist()) if valid.ndim else ()
+        values = np.unique(np.asarray(x, float)[row][np.asarray(mask)[row]])
+        where = f"{name}{list(row) if row else ''}"
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"{where} contains NaN or infinity, but must be two-valued. "
+                "Fill those bits in, or mark a cue's missing bits with recall's `known`."
+            )
+        listed = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (len(values) > 5)
+        raise ValueError(
+            f"{where} has the values {listed}, but must be two-valued: one value above zero (on) "
+            f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
+            "recall's `known`, and for grey levels jaxassoc.modern."
+        )

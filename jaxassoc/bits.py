@@ -1,0 +1,177 @@
+"""Two-valued patterns: coding, drawing, damaging and comparing them.
+
+A bit is on where its value is above zero, so booleans, 0/1, 0/255 and ±1 all mean the same.
+"""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._inputs import (
+    ArrayLike,
+    as_array,
+    as_count,
+    check_range,
+    float_dtype,
+    is_traced,
+    shape_error,
+)
+from jaxassoc._jax import einsum, jit
+from jaxassoc._packed import num_words, pack, unpack
+from jaxassoc._twovalued import failed, nan_unless, read_signs, refuse_invalid
+
+__all__ = ["binary", "bipolar", "corrupt", "hamming", "random"]
+
+
+def bipolar(x: ArrayLike) -> Array:
+    """Two-valued data in any coding, as ±1 floats.
+
+    Example:
+        >>> bipolar([0, 255, 255]).tolist()
+        [-1.0, 1.0, 1.0]
+    """
+    x = as_array(x, "x")
+    result, valid = _bipolar(x)
+    if failed(valid):
+        refuse_invalid(x=x, by_row=False)
+    return result
+
+
+@jit()
+def _bipolar(x: Array) -> tuple[Array, Array]:
+    return read_signs(x, float_dtype(x), by_row=False)
+
+
+def binary(x: ArrayLike) -> Array:
+    """Two-valued data in any coding, as 0/1 floats.
+
+    Example:
+        >>> binary([-1, 1, 1]).tolist()
+        [0.0, 1.0, 1.0]
+    """
+    return (bipolar(x) + 1) / 2
+
+
+def random(key: Array, shape: int | Sequence[int]) -> Array:
+    """Independent, equally likely ±1 bits, in float32.
+
+    Example:
+        >>> random(jax.random.key(0), (3, 100)).shape
+        (3, 100)
+    """
+    sizes = shape if isinstance(shape, Sequence) else (shape,)
+    return _random(key, tuple(as_count("shape", size, minimum=0) for size in sizes))
+
+
+@jit("shape")
+def _random(key: Array, shape: tuple[int, ...]) -> Array:
+    *batch, units = shape or (1,)
+    words = jax.random.bits(key, (*batch, num_words(units)), jnp.uint32)
+    return unpack(words, units, jnp.float32).reshape(shape)
+
+
+def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
+    """Flip exactly `flips` bits of each row, chosen uniformly and afresh for each row.
+
+    Args:
+        key: A random key.
+        x: Two-valued rows, shape (..., units).
+        flips: A whole number from 0 to units, or one for each row. It may be traced.
+
+    Returns:
+        The damaged rows, as ±1.
+
+    Example:
+        >>> x = jnp.ones((2, 100))
+        >>> hamming(x, corrupt(jax.random.key(0), x, 7)).tolist()
+        [7.0, 7.0]
+    """
+    x, flips = _as_rows(x, "x"), as_array(flips, "flips")
+    check_range("flips", flips, 0, x.shape[-1])
+    if not is_traced(flips) and np.any(np.asarray(flips) % 1):
+        raise ValueError(f"flips is {flips}, but must count bits. Use round(share * units).")
+    rows = x.shape[:-1]
+    if flips.ndim > len(rows) or any(
+        f not in (1, r) for f, r in zip(flips.shape[::-1], rows[::-1], strict=False)
+    ):
+        raise shape_error("flips", flips, f"() or {rows}", "Give one number, or one for each row.")
+    result, valid = _corrupt(key, x, flips)
+    if failed(valid):
+        refuse_invalid(x=x, by_row=True)
+    return result
+
+
+@jit()
+def _corrupt(key: Array, x: Array, flips: Array) -> tuple[Array, Array]:
+    states, valid = read_signs(x, float_dtype(x), by_row=True)
+    units = x.shape[-1]
+    flips = jnp.broadcast_to(flips.astype(jnp.float32), x.shape[:-1])
+    possible = (flips >= 0) & (flips <= units) & (flips % 1 == 0)
+    chosen = _choose(key, jnp.where(possible, flips, 0).astype(jnp.uint32), units)
+    return nan_unless(possible, -states * unpack(chosen, units, states.dtype)), valid
+
+
+def _choose(key: Array, counts: Array, units: int) -> Array:
+    """Packed rows with exactly `counts` bits on, in about log₂(units) rounds and with no sort.
+
+    Each round splits the undecided bits by fair coins. If all of the heads fit in what is still
+    wanted they are taken, and otherwise the tails are dropped. No bit is favoured.
+    """
+    State = tuple[Array, Array, Array, Array]
+
+    def split(state: State) -> State:
+        turn, wanted, undecided, chosen = state
+        coins = jax.random.bits(jax.random.fold_in(key, turn), undecided.shape, jnp.uint32)
+        heads = undecided & coins
+        count = lax.population_count(heads).sum(-1, keepdims=True, dtype=jnp.uint32)
+        fits = count <= wanted
+        return (
+            turn + 1,
+            jnp.where(fits, wanted - count, wanted),
+            jnp.where(fits, undecided ^ heads, heads),
+            jnp.where(fits, chosen | heads, chosen),
+        )
+
+    none = jnp.zeros_like(counts, shape=(*counts.shape, num_words(units)))
+    everything = none | pack(jnp.ones((1,) * counts.ndim + (units,), bool))
+    start = (jnp.int32(0), counts[..., None], everything, none)
+    return lax.while_loop(lambda state: state[1].any(), split, start)[3]
+
+
+def hamming(a: ArrayLike, b: ArrayLike) -> Array:
+    """The number of bits that differ, along the last axis. The other axes broadcast.
+
+    Example:
+        >>> hamming([[1, 1, 0], [0, 0, 0]], [1, -1, -1]).tolist()
+        [1.0, 1.0]
+    """
+    a, b = _as_rows(a, "a"), _as_rows(b, "b")
+    if a.shape[-1] != b.shape[-1]:
+        raise shape_error("b", b, f"(..., {a.shape[-1]})", "Compare rows of equal length.")
+    try:
+        np.broadcast_shapes(a.shape, b.shape)
+    except ValueError:
+        expected = f"broadcastable with {a.shape}"
+        raise shape_error("b", b, expected, "For all pairs, use hamming(a[:, None], b).") from None
+    distance, valid = _hamming(a, b)
+    if failed(valid):
+        refuse_invalid(a=a, b=b, by_row=True)
+    return distance
+
+
+@jit()
+def _hamming(a: Array, b: Array) -> tuple[Array, Array]:
+    dtype, ndim = float_dtype(a, b), max(a.ndim, b.ndim)
+    a, a_valid = read_signs(jnp.array(a, ndmin=ndim), dtype, by_row=True)
+    b, b_valid = read_signs(jnp.array(b, ndmin=ndim), dtype, by_row=True)
+    return (a.shape[-1] - einsum("...i,...i->...", a, b)) / 2, a_valid & b_valid
+
+
+def _as_rows(x: ArrayLike, name: str) -> Array:
+    x = as_array(x, name)
+    if x.ndim == 0 or x.shape[-1] == 0:
+        raise shape_error(name, x, "(..., units)", "Give at least one bit, along the last axis.")
+    return x

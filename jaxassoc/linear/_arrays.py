@@ -1,0 +1,47 @@
+"""The arguments that the functions of `linear` share, and their scale."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._inputs import ArrayLike, as_array, float_dtype, shape_error
+
+
+def as_matrix(x: ArrayLike, name: str) -> Array:
+    """A matrix with at least one entry."""
+    x = as_array(x, name)
+    if x.ndim != 2 or x.size == 0:
+        remedy = "Give at least one row and one column, and use jax.vmap for many matrices."
+        raise shape_error(name, x, "(rows, columns)", remedy)
+    return x
+
+
+def as_system(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
+    """The two sides of XW = Y."""
+    x, y = as_matrix(x, "x"), as_array(y, "y")
+    if y.ndim not in (1, 2) or len(y) != len(x):
+        expected = f"({len(x)},) or ({len(x)}, outputs)"
+        raise shape_error("y", y, expected, "Give one row of y for each row of x.")
+    return x, y
+
+
+def floats(*arrays: Array) -> list[Array]:
+    """The arrays in their common float dtype."""
+    dtype = float_dtype(*arrays)
+    return [a.astype(dtype) for a in arrays]
+
+
+def float_system(x: Array, y: Array | None) -> tuple[Array, Array | None]:
+    """`floats`, for a system whose right side may be absent."""
+    arrays = floats(x) if y is None else floats(x, y)
+    return arrays[0], None if y is None else arrays[1]
+
+
+def magnitude(x: Array, axis: int | None = None) -> Array:
+    """A power of two near the largest entry: dividing by it is exact, and keeps squares in range.
+
+    It is NaN if an entry is not finite, and keeps the reduced axes.
+    """
+    size = jnp.abs(lax.stop_gradient(x))
+    largest = jnp.where(jnp.isnan(size), jnp.inf, size).max(axis, keepdims=True)
+    exponent = jnp.minimum(jnp.frexp(largest)[1], jnp.finfo(x.dtype).maxexp - 2)
+    return jnp.where(jnp.isfinite(largest), jnp.ldexp(jnp.ones_like(largest), exponent), jnp.nan)

@@ -1,0 +1,102 @@
+"""The linear associator, and how well a set of weights or a pseudoinverse does its job."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, as_array, as_setting, shape_error
+from jaxassoc._jax import jit, matmul
+from jaxassoc.linear._arrays import as_matrix, as_system, floats, magnitude
+from jaxassoc.linear._direct import solve
+
+
+def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
+    """Hebb's weights for real pairs, W = rate · XᵀY. For least squares, use `solve`.
+
+    Args:
+        x: Inputs, shape (m, n).
+        y: Desired outputs, shape (m, k) or (m,).
+        rate: The learning rate.
+
+    Example:
+        >>> hebbian([[1, 0], [0, 2]], [[3], [4]], rate=0.5).tolist()
+        [[1.5], [4.0]]
+    """
+    return _hebbian(*as_system(x, y), as_setting("rate", rate, -jnp.inf))
+
+
+@jit()
+def _hebbian(x: Array, y: Array, rate: Array) -> Array:
+    x, y = floats(x, y)
+    return jnp.asarray(rate, x.dtype) * matmul(x.T, y)
+
+
+def associate(weights: ArrayLike, x: ArrayLike) -> Array:
+    """The linear associator's output xW, for weights (n, k) or (n,) and inputs (..., n).
+
+    Example:
+        >>> associate([[1.5], [4.0]], [2, 1]).tolist()
+        [7.0]
+    """
+    weights, x = as_array(weights, "weights"), as_array(x, "x")
+    if weights.ndim not in (1, 2):
+        raise shape_error("weights", weights, "(inputs, outputs)", "Use jax.vmap for many.")
+    if x.shape[-1:] != weights.shape[:1]:
+        raise shape_error("x", x, f"(..., {len(weights)})", "Give one value per row of weights.")
+    return _associate(weights, x)
+
+
+@jit()
+def _associate(weights: Array, x: Array) -> Array:
+    x, weights = floats(x, weights)
+    rows = matmul(x.reshape(-1, x.shape[-1]), weights)
+    return rows.reshape(x.shape[:-1] + weights.shape[1:])
+
+
+def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Array:
+    """The squared error ‖XW − Y‖². Without weights, the least that any W can reach.
+
+    Example:
+        >>> round(float(residual([[1], [1]], [0, 2])), 3)
+        2.0
+    """
+    x, y = as_system(x, y)
+    weights = solve(x, y) if weights is None else as_array(weights, "weights")
+    if weights.shape != (expected := x.shape[1:] + y.shape[1:]):
+        raise shape_error("weights", weights, str(expected), "They map a row of x to a row of y.")
+    return _residual(x, y, weights)
+
+
+@jit()
+def _residual(x: Array, y: Array, weights: Array) -> Array:
+    x, y, weights = floats(x, y, weights)
+    return ((matmul(x, weights) - y) ** 2).sum()
+
+
+def penrose(x: ArrayLike, p: ArrayLike) -> Array:
+    """How far `p` is from meeting the four conditions that define the pseudoinverse of `x`.
+
+    Returns:
+        The relative errors, in the Frobenius norm, of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX.
+
+    Example:
+        >>> penrose([[1, 1]], [[1], [0]]).round(2).tolist()  # an inverse, but not the smallest
+        [0.0, 0.0, 0.0, 1.0]
+    """
+    x, p = as_matrix(x, "x"), as_matrix(p, "p")
+    if p.shape != x.shape[::-1]:
+        raise shape_error("p", p, str(x.shape[::-1]), "A pseudoinverse is shaped like x.T.")
+    return _penrose(x, p)
+
+
+@jit()
+def _penrose(x: Array, p: Array) -> Array:
+    def error(got: Array, wanted: Array) -> Array:
+        size = jnp.linalg.norm(wanted)
+        return jnp.linalg.norm(got - wanted) / jnp.where(size == 0, 1, size)
+
+    x, p = floats(x, p)
+    x, p = x / magnitude(x), p * magnitude(x)
+    xp, px = matmul(x, p), matmul(p, x)
+    wide = len(xp) <= len(px)
+    xpx, pxp = (matmul(xp, x), matmul(p, xp)) if wide else (matmul(x, px), matmul(px, p))
+    return jnp.stack([error(xpx, x), error(pxp, p), error(xp.T, xp), error(px.T, px)])

@@ -1,0 +1,111 @@
+"""The eigenvector automaton: a linear associator whose output is fed back."""
+
+import enum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
+from jaxassoc._jax import jit, matmul
+from jaxassoc.linear._arrays import as_matrix, floats, magnitude
+
+TOLERANCE = 64  # units of rounding
+# A cycle must close to this share of one step, which a state that spirals in does not.
+CLOSURE = 1e-3
+
+
+class Outcome(enum.IntEnum):
+    """How an automaton's run ended."""
+
+    SETTLED = 0
+    CYCLE = 1
+    NEITHER = 2
+
+
+class Automaton(NamedTuple):
+    """The result of `automaton`, with one of each field per start.
+
+    Attributes:
+        direction: The last state, of unit length.
+        eigenvalue: The eigenvalue of that direction. Unless settled, only its Rayleigh quotient.
+        converged: Whether the direction settled. A negative eigenvalue still flips its sign.
+        period: The length of the cycle, or 0 if there is none.
+        outcome: An `Outcome`.
+        trajectory: Every state, the start first, shape (..., steps + 1, n).
+    """
+
+    direction: Array
+    eigenvalue: Array
+    converged: Array
+    period: Array
+    outcome: Array
+    trajectory: Array
+
+
+def automaton(
+    weights: ArrayLike, start: ArrayLike, *, steps: int = 1000, tol: float | Array | None = None
+) -> Automaton:
+    """Iterate x ← xW / ‖xW‖, which turns toward the dominant eigenvector if there is one.
+
+    Args:
+        weights: W, shape (n, n).
+        start: Non-zero vectors, shape (..., n).
+        steps: How many steps to run.
+        tol: Unit vectors this close count as equal. The default is 64 units of rounding.
+
+    Example:
+        >>> result = automaton([[2, 0], [0, 1]], [1, 5])
+        >>> result.direction.round(3).tolist(), result.eigenvalue.item()
+        ([1.0, 0.0], 2.0)
+        >>> automaton([[0, 1], [-1, 0]], [1, 0]).period.item()
+        4
+    """
+    weights, start = as_matrix(weights, "weights"), as_array(start, "start")
+    n = len(weights)
+    if weights.shape != (n, n):
+        raise shape_error("weights", weights, "square", "The output is fed back as the input.")
+    if start.shape[-1:] != (n,):
+        raise shape_error("start", start, f"(..., {n})", "Give one value per row of weights.")
+    if not is_traced(start) and not np.asarray(start).any(-1).all():
+        raise ValueError("start has a zero vector, which has no direction. Give a non-zero one.")
+    tol = None if tol is None else as_setting("tol", tol, 0)
+    return _automaton(weights, start, as_count("steps", steps), tol)
+
+
+@jit("steps")
+def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> Automaton:
+    weights, start = floats(weights, start)
+    tol = jnp.asarray(TOLERANCE * jnp.finfo(start.dtype).eps if tol is None else tol, start.dtype)
+    scale = magnitude(weights)
+    weights = weights / scale
+
+    def length(x: Array) -> Array:
+        return jnp.sqrt((x * x).sum(-1))
+
+    def unit(x: Array) -> Array:
+        x = x / lax.stop_gradient(jnp.abs(x).max(-1, keepdims=True))
+        return x / length(x)[..., None]
+
+    def step(x: Array, _: None) -> tuple[Array, Array]:
+        y = matmul(x, weights)
+        # A state that W sends to zero is an eigenvector, of eigenvalue 0.
+        return unit(jnp.where((y == 0).all(-1, keepdims=True), x, y)), x
+
+    following, path = lax.scan(step, unit(start.reshape(-1, len(weights))), length=steps + 1)
+    x = path[-1]
+    movement = jnp.minimum(length(following - x), length(following + x))
+    settled = movement <= tol
+    returned = length(path[-2::-1] - x[None]) <= jnp.minimum(tol, CLOSURE * movement)[None]
+    cycles = ~settled & returned.any(0)
+    outcome = jnp.where(cycles, Outcome.CYCLE.value, Outcome.NEITHER.value)
+    result = Automaton(
+        direction=x,
+        eigenvalue=(matmul(x, weights) * x * scale).sum(-1),
+        converged=settled,
+        period=jnp.where(cycles, returned.argmax(0) + 1, 0).astype(jnp.int32),
+        outcome=jnp.where(settled, Outcome.SETTLED.value, outcome).astype(jnp.int32),
+        trajectory=path.swapaxes(0, 1),
+    )
+    return Automaton(*(a.reshape(start.shape[:-1] + a.shape[1:]) for a in result))

@@ -1,0 +1,144 @@
+"""Dense memories: compare with each pattern, sharpen, and mix."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, as_count, as_setting
+from jaxassoc._jax import jit, matmul
+from jaxassoc._packed import overlaps, pack
+from jaxassoc._twovalued import nan_unless
+from jaxassoc.memory._arguments import Pairs, as_pairs
+from jaxassoc.memory._base import Memory, SweepPlan
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Dense(Memory):
+    """A memory whose excitation is f(sXᵀ)Y.
+
+    Attributes:
+        patterns: X as ±1, with rows of zeros where masked out.
+        targets: Y likewise, or None if it is X.
+        beta: The sharpness of the exponential f. NaN marks an invalid memory.
+        degree: The degree of the polynomial energy, or None for the exponential one.
+    """
+
+    patterns: Array
+    targets: Array | None
+    beta: Array
+    degree: int | None = dataclasses.field(metadata={"static": True})
+
+    rule = "dense"
+
+    @property
+    def outputs(self) -> Array:
+        return self.patterns if self.targets is None else self.targets
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.patterns.shape[:-2], self.patterns.shape[-1], self.outputs.shape[-1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.patterns.dtype
+
+    @property
+    def valid(self) -> Array:
+        return jnp.isfinite(self.beta)
+
+    def _exponents(self, similarity: Array) -> Array:
+        return jnp.where(self.patterns[None, :, 0] != 0, self.beta * similarity, -jnp.inf)
+
+    def _mix(self, similarity: Array, outputs: Array) -> Array:
+        """f(similarity) · outputs, scaled so that no power or exponential overflows."""
+        if self.degree is None:
+            exponents = self._exponents(similarity)
+            shares = jnp.exp(exponents - exponents.max(-1, keepdims=True))
+            # Dividing last keeps a tie between equally near patterns exact.
+            return matmul(shares, outputs) / shares.sum(-1, keepdims=True)
+        similarity = jnp.where(self.patterns[None, :, 0] != 0, similarity, 0)
+        largest = jnp.maximum(jnp.abs(similarity).max(-1, keepdims=True), 1)
+        # Low degrees divide by a power of two, which keeps ties exact. High ones would underflow.
+        scale = (
+            largest if self.degree > 8 else jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
+        )
+        power = self.degree - 1
+        return matmul((similarity / scale) ** power, outputs) * (scale / largest) ** power
+
+    def excite(self, states: Array) -> Array:
+        return self._mix(matmul(states, self.patterns.T), self.outputs)
+
+    def excite_packed(self, words: Array) -> Array:
+        similarity = overlaps(words, pack(self.patterns > 0), self.shape[0])
+        return self._mix(similarity.astype(self.dtype), self.outputs)
+
+    def excite_backward(self, states: Array) -> Array:
+        return self._mix(matmul(states, self.outputs.T), self.patterns)
+
+    def energy(self, states: Array) -> Array:
+        if self.targets is not None:
+            raise ValueError("mem is a dense memory with targets, which has no energy. Omit them.")
+        similarity, units = matmul(states, self.patterns.T), self.shape[0]
+        if self.degree is None:
+            return -jax.nn.logsumexp(self._exponents(similarity), -1) / self.beta
+        return -units / self.degree * ((similarity / units) ** self.degree).sum(-1)
+
+    def plan_sweep(self, states: Array) -> SweepPlan:
+        return SweepPlan(
+            matmul(states, self.patterns.T),
+            (self.patterns.T, self.outputs.T),
+            read=lambda similarity, block, _: self._mix(similarity, block[1].T),
+            write=lambda similarity, block, change: similarity + change * block[0],
+        )
+
+
+def dense(
+    patterns: ArrayLike,
+    targets: ArrayLike = None,
+    *,
+    degree: int | None = None,
+    beta: float | Array | None = None,
+    mask: ArrayLike = None,
+) -> Dense:
+    """Store pairs in a dense memory, whose excitation is f(sXᵀ)Y.
+
+    By default f(a) = softmax(βa), which holds far more patterns than units, however correlated.
+
+    Args:
+        patterns: Two-valued inputs, shape (pairs, inputs).
+        targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns themselves.
+        degree: Use f(a) = (a / max|a|)^(degree − 1) instead. Degree 2 is Hebb with its diagonal.
+        beta: The sharpness β. With the default, 1 + ½ ln(pairs), the nearest pattern outweighs all
+            the others together, so every stored pattern is stable.
+        mask: Which pairs to store, shape (pairs,).
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> mem = dense([[1, 1, 1, 1, 1], [1, 1, 1, 1, 0], [0, 0, 1, 1, 1]])
+        >>> memory.recall(mem, [1, 1, 0, 1, 0]).state.tolist()
+        [1.0, 1.0, 1.0, 1.0, -1.0]
+    """
+    pairs = as_pairs(patterns, targets, mask)
+    if degree is not None:
+        degree = as_count("degree", degree, minimum=2)
+        if beta is not None:
+            raise ValueError(
+                "beta and degree are both given, but each sets the sharpness. Give one."
+            )
+    if beta is not None:
+        beta = as_setting("beta", beta, float(np.finfo(np.float32).tiny))
+    return pairs.checked(*_dense(pairs, beta, degree))
+
+
+@jit("degree")
+def _dense(pairs: Pairs, beta: Any, degree: int | None) -> tuple[Dense, Array]:
+    x, y, valid = pairs.read()
+    stored = (x[:, 0] != 0).sum().astype(x.dtype)
+    beta = 1 + jnp.log(stored) / 2 if beta is None else jnp.asarray(beta, x.dtype)
+    beta = nan_unless(valid & (beta > 0) & (stored > 0), beta)
+    return Dense(x, None if pairs.targets is None else y, beta, degree), valid

@@ -1,0 +1,85 @@
+"""Hebb's rule, and memories with given weights."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
+from jaxassoc._jax import jit
+from jaxassoc.memory._arguments import Pairs, as_pairs
+from jaxassoc.memory._forms import Factors, Matrix, from_matrix, from_product
+
+
+def hebbian(
+    patterns: ArrayLike,
+    targets: ArrayLike = None,
+    *,
+    self_coupling: float | Array = 0.0,
+    mask: ArrayLike = None,
+) -> Matrix | Factors:
+    """Store pairs by Hebb's rule, W = XᵀY, in whole numbers.
+
+    It suits nearly orthogonal patterns, such as random ones, up to a load of about 0.138.
+
+    Args:
+        patterns: Two-valued inputs, shape (pairs, inputs).
+        targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns themselves.
+        self_coupling: Scales the diagonal of W: 1 keeps it and 0 removes it. It has no effect when
+            targets are given.
+        mask: Which pairs to store, shape (pairs,). It varies the load without recompiling.
+
+    Example:
+        >>> hebbian([[1, 1, 1], [1, -1, -1]]).matrix().tolist()
+        [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
+    """
+    pairs = as_pairs(patterns, targets, mask)
+    return pairs.checked(*_hebbian(pairs, as_setting("self_coupling", self_coupling, -jnp.inf)))
+
+
+@jit()
+def _hebbian(pairs: Pairs, self_coupling: Any) -> tuple[Matrix | Factors, Array]:
+    x, y, valid = pairs.read()
+    coupling = self_coupling if pairs.targets is None else None
+    return from_product(x, y, coupling, valid, "hebbian"), valid
+
+
+def add_hebbian(mem: Matrix | Factors, x: Array, y: Array, valid: Array) -> Matrix | Factors:
+    """The Hebb memory with more pairs."""
+    if isinstance(mem, Factors):
+        x, y = jnp.vstack([mem.patterns, x]), jnp.vstack([mem.mix, y])
+        return from_product(x, y, mem.self_coupling, valid, mem.rule)
+    more = from_product(x, y, mem.self_coupling, valid, mem.rule).matrix()
+    return from_matrix(mem.weights + more, valid, mem.rule, self_coupling=mem.self_coupling)
+
+
+def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:
+    """The memory whose units take sgn(xW − θ).
+
+    Args:
+        weights: W, shape (inputs, outputs). Unit j reads column j. It need not be symmetric.
+        thresholds: θ, one number or one for each output. The default is 0.
+
+    Example:
+        >>> from_weights([[0, -1], [-1, 0]], 0.5).thresholds.tolist()
+        [0.5, 0.5]
+    """
+    weights = as_array(weights, "weights")
+    if weights.ndim != 2 or weights.size == 0:
+        raise shape_error(
+            "weights", weights, "(inputs, outputs)", "Use jax.vmap for many memories."
+        )
+    thresholds = as_array(0 if thresholds is None else thresholds, "thresholds")
+    if thresholds.shape not in ((), weights.shape[1:]):
+        expected = f"() or {weights.shape[1:]}"
+        raise shape_error(
+            "thresholds", thresholds, expected, "Give one for each column of weights."
+        )
+    return _from_weights(weights, thresholds)
+
+
+@jit()
+def _from_weights(weights: Array, thresholds: Array) -> Matrix:
+    weights = weights.astype(float_dtype(weights))
+    thresholds = jnp.broadcast_to(thresholds.astype(weights.dtype), weights.shape[1:])
+    return from_matrix(weights, jnp.isfinite(weights).all(), "given", thresholds)

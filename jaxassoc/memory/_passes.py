@@ -1,0 +1,104 @@
+"""What one look at a memory gives: its weights, an excitation, an output or an energy."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, float_dtype
+from jaxassoc._jax import jit
+from jaxassoc._packed import pack
+from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid, signs
+from jaxassoc.memory._arguments import as_states, check_memory
+from jaxassoc.memory._base import Memory
+
+
+def weights(mem: Memory) -> Array:
+    """The weight matrix, shape (inputs, outputs), formed now if the memory is held as factors.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> weights(memory.hebbian([[1, -1]], [[1, 1, -1]])).tolist()
+        [[1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]]
+    """
+    check_memory(mem)
+    return _weights(mem)
+
+
+@jit()
+def _weights(mem: Memory) -> Array:
+    return nan_unless(mem.valid, mem.matrix())
+
+
+def excitation(mem: Memory, cues: ArrayLike) -> Array:
+    """What each output unit takes the sign of: xW − θ for a linear memory.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> excitation(memory.hebbian([[1, 1, 1], [1, -1, -1]]), [-1, 1, 1]).tolist()
+        [0.0, 2.0, 2.0]
+    """
+    return apply_to_rows(_excitation, mem, as_states(mem, cues, "cues"), "cues")
+
+
+def associate(mem: Memory, cues: ArrayLike) -> Array:
+    """One feed-forward pass, y = sgn(xW − θ), in which sgn(0) is +1.
+
+    Args:
+        mem: Any memory.
+        cues: Two-valued rows, shape (..., inputs).
+
+    Returns:
+        The outputs as ±1, shape (..., outputs).
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> mem = memory.hebbian([[1, 1, 1, 1], [1, 1, 0, 0]], [[1, 0], [0, 1]])
+        >>> associate(mem, [1, 1, 0, 0]).tolist()
+        [-1.0, 1.0]
+    """
+    return apply_to_rows(_associate, mem, as_states(mem, cues, "cues"), "cues")
+
+
+def energy(mem: Memory, states: ArrayLike) -> Array:
+    """The energy of each state: E = −½ sWsᵀ + θ·s for a linear memory.
+
+    Asynchronous recall never raises it, if W is symmetric with no negative diagonal entry.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> energy(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [1, 1, -1]]).tolist()
+        [-3.0, 1.0]
+    """
+    return apply_to_rows(_energy, mem, as_states(mem, states, "states", recurrent=True), "states")
+
+
+def _excitation(mem: Memory, on: Array) -> Array:
+    return mem.excite_packed(pack(on))
+
+
+def _associate(mem: Memory, on: Array) -> Array:
+    return signs(_excitation(mem, on) >= 0, mem.dtype)
+
+
+def _energy(mem: Memory, on: Array) -> Array:
+    return mem.energy(signs(on, mem.dtype))
+
+
+def apply_to_rows(
+    function: Callable[[Memory, Array], Array], mem: Memory, rows: Array, name: str
+) -> Array:
+    """Apply `function` to the bits of the rows. Invalid rows are refused, or give NaN if traced."""
+    result, valid = _apply_to_rows(function, mem, rows)
+    if failed(valid):
+        refuse_invalid(by_row=True, **{name: rows})
+    return result
+
+
+@jit("function")
+def _apply_to_rows(
+    function: Callable[[Memory, Array], Array], mem: Memory, rows: Array
+) -> tuple[Array, Array]:
+    on, valid = read(rows.reshape(-1, rows.shape[-1]), by_row=True)
+    result = nan_unless(valid & mem.valid, function(mem, on)).astype(float_dtype(mem, rows))
+    return result.reshape(rows.shape[:-1] + result.shape[1:]), jnp.all(valid)

@@ -1,0 +1,269 @@
+"""Recurrent recall: to the end, one step at a time, or with every state recorded."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._inputs import (
+    ArrayLike,
+    as_array,
+    as_count,
+    as_setting,
+    check_option,
+    check_range,
+    float_dtype,
+    shape_error,
+)
+from jaxassoc._jax import jit
+from jaxassoc._packed import pack, unpack
+from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
+from jaxassoc.memory._arguments import as_mask, as_states
+from jaxassoc.memory._base import Memory
+from jaxassoc.memory._settle import Run, Status, settle
+from jaxassoc.memory._update import Dynamics
+
+
+class Recall(NamedTuple):
+    """The result of `recall`, with one of each field per cue.
+
+    Attributes:
+        state: The last state, as ±1. It is NaN if the status is `INVALID`.
+        steps: How many updates (for "async", sweeps) changed the state.
+        status: A `Status`.
+        converged: Whether the state is a fixed point.
+    """
+
+    state: Array
+    steps: Array
+    status: Array
+    converged: Array
+
+
+class Trajectory(NamedTuple):
+    """The result of `trajectory`.
+
+    Attributes:
+        states: The cue, with 0 for unknown bits, and each later state: (..., steps + 1, units).
+        energies: The energy of each, shape (..., steps + 1).
+    """
+
+    states: Array
+    energies: Array
+
+
+def recall(
+    mem: Memory,
+    cues: ArrayLike,
+    *,
+    update: str = "sync",
+    key: Array | None = None,
+    max_steps: int = 100,
+    known: ArrayLike = None,
+    temperature: ArrayLike = None,
+) -> Recall:
+    """Feed the output back, s ← sgn(sW − θ), until each cue rests or cycles.
+
+    Args:
+        mem: A memory with as many outputs as inputs.
+        cues: Two-valued rows, shape (..., units).
+        update: "sync" changes all units at once. "async" sweeps over them one at a time.
+        key: Gives each sweep a fresh random order, shared by the cues. Without it, index order.
+        max_steps: The most updates, or sweeps, to make.
+        known: A boolean mask, shape (units,) or like `cues`. Those bits are held, and the others
+            start neutral, whatever the cue has there.
+        temperature: Makes the updates Glauber's: a unit turns on with probability
+            1/(1 + exp(−2h/T)), where a stored pattern's excitation h is 1. One number runs for
+            `max_steps`. A sequence is a cooling schedule, with one update for each entry.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> result = recall(memory.hebbian([[1, 1, 0, 0, 1]]), [1, 0, 0, 0, 1])
+        >>> result.state.tolist(), result.steps.item(), Status(result.status).name
+        ([1.0, 1.0, -1.0, -1.0, 1.0], 1, 'FIXED_POINT')
+    """
+    request, sync = _request(mem, cues, "cues", update, key, known, temperature)
+    max_steps = request.length("max_steps", max_steps)
+    return request.checked(*_recall(mem, request, sync, max_steps), "cues")
+
+
+def trajectory(
+    mem: Memory,
+    cues: ArrayLike,
+    steps: int = 10,
+    *,
+    update: str = "sync",
+    key: Array | None = None,
+    known: ArrayLike = None,
+    temperature: ArrayLike = None,
+) -> Trajectory:
+    """The states that `recall` goes through in `steps` updates, and their energies.
+
+    The other arguments are those of `recall`.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> trajectory(memory.from_weights([[0, -1], [-1, 0]]), [1, 1], 2).states.tolist()
+        [[1.0, 1.0], [-1.0, -1.0], [1.0, 1.0]]
+    """
+    request, sync = _request(mem, cues, "cues", update, key, known, temperature)
+    return request.checked(*_trajectory(mem, request, sync, request.length("steps", steps)), "cues")
+
+
+def step(
+    mem: Memory,
+    state: ArrayLike,
+    key: Array | None = None,
+    *,
+    update: str = "sync",
+    known: ArrayLike = None,
+    temperature: float | Array | None = None,
+) -> tuple[Array, Array]:
+    """One update or sweep. With `mem` bound, it is a function for `lax.scan`.
+
+    The arguments are those of `recall`, except that the bits outside `known` keep their values as
+    the starting point, since a step continues a run.
+
+    Returns:
+        The next state as ±1, and whether it differs from the last.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> state, changed = step(memory.hebbian([[1, 1, 1]]), [1, 1, -1])
+        >>> state.tolist(), changed.item()
+        ([1.0, 1.0, 1.0], True)
+    """
+    temperature = None if temperature is None else as_setting("temperature", temperature, 0)
+    request, sync = _request(mem, state, "state", update, key, known, temperature)
+    result, valid = _step(mem, request, sync)
+    return request._replace(known=None).checked(result, valid, "state")
+
+
+class _Request(NamedTuple):
+    cues: Array
+    key: Array | None
+    known: Array | None
+    temperature: Array | None
+
+    def length(self, name: str, steps: int) -> int:
+        if self.temperature is not None and self.temperature.ndim:
+            return len(self.temperature)
+        # Neutral bits need one update to become ±1.
+        return as_count(name, steps, minimum=int(self.known is not None))
+
+    def checked(self, result: Any, valid: Array, name: str) -> Any:
+        if failed(valid):
+            refuse_invalid(by_row=True, known=self.known, **{name: self.cues})
+        return result
+
+    def start(self, mem: Memory, *, neutral: bool) -> tuple[Run, Array]:
+        """The run before any update, and whether all the cues are valid."""
+        cues = self.cues.reshape(-1, self.cues.shape[-1])
+        known = self.known
+        if known is not None:
+            known = jnp.broadcast_to(known, self.cues.shape).reshape(cues.shape)
+        on, valid = read(cues, by_row=True, known=known if neutral else None)
+        usable = valid & mem.valid
+        if self.temperature is not None:
+            usable &= (jnp.isfinite(self.temperature) & (self.temperature >= 0)).all()
+        status = jnp.where(usable, Status.MAX_STEPS.value, Status.INVALID.value).astype(jnp.int32)
+        words, held = pack(on), None if known is None else pack(known)
+        return Run(words, words, held, jnp.zeros_like(status), status), valid.all()
+
+    def unflatten(self, x: Array) -> Array:
+        return x.reshape(self.cues.shape[:-1] + x.shape[1:])
+
+    def output(self, mem: Memory, run: Run, x: Array) -> Array:
+        usable = run.status != Status.INVALID.value
+        return self.unflatten(nan_unless(usable, x).astype(float_dtype(mem, self.cues)))
+
+
+def _request(
+    mem: Memory, cues: Any, name: str, update: str, key: Any, known: Any, temperature: Any
+) -> tuple[_Request, bool]:
+    check_option("update", update, ("sync", "async"))
+    cues = as_states(mem, cues, name, recurrent=True)
+    if known is not None:
+        known = as_mask(known, "known")
+        extra = cues.ndim - known.ndim
+        if extra < 0 or any(
+            k not in (1, c) for k, c in zip(known.shape, cues.shape[extra:], strict=True)
+        ):
+            expected = f"{cues.shape[-1:]} or {cues.shape}"
+            raise shape_error("known", known, expected, "Give one flag for each bit.")
+    if temperature is not None:
+        temperature = as_array(temperature, "temperature")
+        check_range("temperature", temperature, 0, float(np.finfo(np.float32).max))
+        if temperature.ndim > 1 or temperature.size == 0:
+            remedy = "Give one number, or a schedule with one for each update."
+            raise shape_error("temperature", temperature, "() or (steps,)", remedy)
+        if key is None:
+            raise ValueError("key is None, but a temperature needs one. Pass jax.random.key(seed).")
+    elif update == "sync":
+        key = None
+    return _Request(cues, key, known, temperature), update == "sync"
+
+
+def _scan(dynamics: Dynamics, run: Run, steps: int, temperature: Array | None) -> tuple[Run, Array]:
+    """Make exactly `steps` updates, and record the packed states, shape (steps, cues, words)."""
+    temperatures = None if temperature is None else jnp.broadcast_to(temperature, (steps,))
+
+    def advance(run: Run, turn: Array | int, neutral: bool = False) -> tuple[Run, Array]:
+        heat = None if temperatures is None else temperatures[turn]
+        moved = run.move(dynamics.at(turn).update(run.state, run.held, heat, neutral=neutral))
+        if neutral and run.held is not None:
+            # Leaving 0 is a change, and the state that had zeros can never come back.
+            filled = lax.population_count(run.held).sum(-1) < dynamics.mem.shape[0]
+            moved = moved._replace(
+                previous=moved.state, steps=(filled & run.moving).astype(jnp.int32)
+            )
+        return moved, moved.state
+
+    if steps == 0:
+        return run, run.state[None][:0]
+    if run.held is None:
+        return lax.scan(advance, run, jnp.arange(steps))
+    run, first = advance(run, 0, neutral=True)
+    run, later = lax.scan(advance, run, jnp.arange(1, steps))
+    return run, jnp.concatenate([first[None], later])
+
+
+@jit("sync", "max_steps")
+def _recall(mem: Memory, request: _Request, sync: bool, max_steps: int) -> tuple[Recall, Array]:
+    dynamics = Dynamics(mem, sync, request.key)
+    run, valid = request.start(mem, neutral=True)
+    if request.temperature is None:
+        done = int(run.held is not None)
+        run, _ = _scan(dynamics, run, done, None)
+        run = settle(dynamics, run, jnp.int32(done), max_steps)
+    else:
+        run, _ = _scan(dynamics, run, max_steps, request.temperature)
+        run = run.end(dynamics.is_fixed(run.state, run.held), Status.FIXED_POINT)
+    state = request.output(mem, run, unpack(run.state, mem.shape[0], mem.dtype))
+    status = request.unflatten(run.status)
+    converged = status == Status.FIXED_POINT.value
+    return Recall(state, request.unflatten(run.steps), status, converged), valid
+
+
+@jit("sync", "steps")
+def _trajectory(mem: Memory, request: _Request, sync: bool, steps: int) -> tuple[Trajectory, Array]:
+    units = mem.shape[0]
+    run, valid = request.start(mem, neutral=True)
+    _, later = _scan(Dynamics(mem, sync, request.key), run, steps, request.temperature)
+    first = unpack(run.state, units, mem.dtype)
+    if run.held is not None:
+        first = jnp.where(unpack(run.held, units, mem.dtype) > 0, first, 0)
+    states = jnp.hstack([first[:, None], unpack(later.swapaxes(0, 1), units, mem.dtype)])
+    energies = mem.energy(states.reshape(-1, units)).reshape(states.shape[:2])
+    return Trajectory(request.output(mem, run, states), request.output(mem, run, energies)), valid
+
+
+@jit("sync")
+def _step(mem: Memory, request: _Request, sync: bool) -> tuple[tuple[Array, Array], Array]:
+    run, valid = request.start(mem, neutral=False)
+    run = run.move(
+        Dynamics(mem, sync, request.key).update(run.state, run.held, request.temperature)
+    )
+    state = request.output(mem, run, unpack(run.state, mem.shape[0], mem.dtype))
+    return (state, request.unflatten(run.steps > 0)), valid

@@ -1,0 +1,87 @@
+"""Updating each cue until it rests or cycles."""
+
+import enum
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc.memory._update import Dynamics, same
+
+# The last cues still moving are gathered into a smaller batch, and then into a smaller one again.
+SHRINK, STAGES, SMALLEST_BATCH = 4, 2, 8
+
+
+class Status(enum.IntEnum):
+    """How the recall of one cue ended.
+
+    Attributes:
+        FIXED_POINT: An update would not change the state.
+        CYCLE: The state alternates with one other.
+        MAX_STEPS: It was still moving, or is on a longer cycle.
+        INVALID: The cue or the stored patterns were not two-valued, under `jit` or `vmap`.
+    """
+
+    FIXED_POINT = 0
+    CYCLE = 1
+    MAX_STEPS = 2
+    INVALID = 3
+
+
+class Run(NamedTuple):
+    """Packed cues on their way. Those still moving have the status MAX_STEPS."""
+
+    state: Array
+    previous: Array
+    held: Array | None
+    steps: Array
+    status: Array
+
+    @property
+    def moving(self) -> Array:
+        return self.status == Status.MAX_STEPS.value
+
+    def end(self, where: Array, status: Status) -> "Run":
+        """Give this status to the moving cues that are marked."""
+        return self._replace(status=jnp.where(self.moving & where, status.value, self.status))
+
+    def move(self, new: Array, allowed: Array | bool = True) -> "Run":
+        """Take the moving cues to their new states, and count a step for those that change."""
+        moves = self.moving & allowed & ~same(new, self.state)
+        return self._replace(
+            state=jnp.where(moves[:, None], new, self.state),
+            previous=self.state,
+            steps=self.steps + moves.astype(jnp.int32),
+        )
+
+
+def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: int = STAGES) -> Run:
+    """Update from `turn` on. The turn numbered `max_steps` only looks for fixed points."""
+    cues = len(run.state)
+    # Gathering cues that are spread over devices would cost more than it saves.
+    mesh = jax.typeof(run.state).sharding.mesh
+    spread = mesh.size > 1 and not mesh.are_all_axes_manual
+    rest = cues // SHRINK if stages and cues >= SHRINK * SMALLEST_BATCH and not spread else 0
+
+    def advance(carry: tuple[Run, Array]) -> tuple[Run, Array]:
+        run, turn = carry
+        new = dynamics.at(turn).update(run.state, run.held)
+        allowed, returns = turn < max_steps, same(new, run.previous)
+        run = run.end(same(new, run.state), Status.FIXED_POINT).move(new, allowed)
+        if dynamics.key is None:  # in a random order, coming back once is no cycle
+            run = run.end(returns & allowed, Status.CYCLE)
+        if not dynamics.sync:  # far cheaper than a sweep that changes nothing
+            run = run.end(dynamics.is_fixed(run.state, run.held), Status.FIXED_POINT)
+        return run, turn + 1
+
+    def busy(carry: tuple[Run, Array]) -> Array:
+        return (carry[0].moving.sum() > rest) & (carry[1] <= max_steps)
+
+    run, turn = lax.while_loop(busy, advance, (run, turn))
+    if not rest:
+        return run
+    # Spare places repeat cue 0, which does no harm.
+    (slow,) = jnp.nonzero(run.moving, size=rest, fill_value=0)
+    finished = settle(dynamics, jax.tree.map(lambda a: a[slow], run), turn, max_steps, stages - 1)
+    return jax.tree.map(lambda a, part: a.at[slow].set(part), run, finished)

@@ -1,0 +1,66 @@
+"""One asynchronous sweep, taken a block of units at a time.
+
+Within a block, unit j's excitation depends only on the changes of the units before it. Iterating
+that strictly triangular update settles at least one more unit each turn, and its only fixed point
+is the result of visiting the units one by one. It usually takes one or two turns.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._jax import matmul
+from jaxassoc._twovalued import signs
+from jaxassoc.memory._base import Memory
+
+
+def _block_size(cues: int, units: int) -> int:
+    return min(units, 32)
+
+
+def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -> Array:
+    """Visit every unit once.
+
+    Args:
+        mem: A memory whose output can be fed back.
+        states: ±1, and 0 where unknown, shape (cues, units).
+        order: The order of the visits, or None for index order.
+        bars: The excitation that each unit of each cue needs to turn on, or None for 0.
+
+    Returns:
+        Which units are on afterwards.
+    """
+    cues, units = states.shape
+    plan = mem.plan_sweep(states)
+    size = 1 if plan.couplings is None else _block_size(cues, units)
+    blocks = -(-units // size)
+
+    def split(table: Array, axis: int) -> Array:
+        # The padding comes last in the last block, where it can affect no real unit.
+        table = table if order is None else jnp.take(table, order, axis, mode="clip")
+        table = jnp.pad(table, [(0, (a == axis) * (-units % size)) for a in range(table.ndim)])
+        table = table.reshape(*table.shape[:axis], blocks, size, *table.shape[axis + 1 :])
+        return jnp.moveaxis(table, axis, 0)
+
+    def visit(summary: Array, inputs: Any) -> tuple[Array, Array]:
+        block, old, bar = inputs
+        bar = 0 if bar is None else bar
+        excitation = plan.read(summary, block, old)
+        new = signs(excitation >= bar, old.dtype)
+        if plan.couplings is not None:
+            earlier = jnp.triu(plan.couplings(block), 1)
+
+            def revise(guess: tuple[Array, Array]) -> tuple[Array, Array]:
+                revised = signs(excitation + matmul(guess[0] - old, earlier) >= bar, old.dtype)
+                return revised, (revised != guess[0]).any()
+
+            new, _ = lax.while_loop(lambda guess: guess[1], revise, (new, (new != old).any()))
+        return plan.write(summary, block, new - old), new > 0
+
+    tables = jax.tree.map(lambda table: split(table, 0), plan.tables)
+    inputs = tables, split(states, 1), None if bars is None else split(bars, 1)
+    _, on = lax.scan(visit, plan.summary, inputs)
+    on = jnp.moveaxis(on, 0, 1).reshape(cues, blocks * size)[:, :units]
+    return on if order is None else jnp.take(on, jnp.argsort(order), 1, mode="clip")
