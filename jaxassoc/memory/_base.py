@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._packed import unpack
+from jaxassoc._packed import pack, unpack
 
 
 class SweepPlan(NamedTuple):
@@ -65,6 +65,10 @@ class Memory(abc.ABC):
     def excite_packed(self, words: Array) -> Array:
         """`excite`, for packed states."""
         return self.excite(unpack(words, self.shape[0], self.dtype))
+
+    def respond(self, words: Array) -> Array:
+        """The packed outputs for packed states."""
+        return pack(self.excite_packed(words) >= 0)
 
     def excite_backward(self, states: Array) -> Array:
         """The excitation of the inputs by the outputs."""

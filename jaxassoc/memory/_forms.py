@@ -121,6 +121,9 @@ class Factors(Memory):
     def patterns(self) -> Array:
         return unpack(self.packed, self.inputs, self.dtype)
 
+    def _product(self, words: Array) -> Array:
+        return matmul(overlaps(words, self.packed, self.inputs).astype(self.dtype), self.mix)
+
     def _less_excess(self, product: Array, states: Array) -> Array:
         return product if self.self_coupling is None else product - self.excess[None] * states
 
@@ -128,9 +131,15 @@ class Factors(Memory):
         return self._less_excess(matmul(matmul(states, self.patterns.T), self.mix), states)
 
     def excite_packed(self, words: Array) -> Array:
-        similarity = overlaps(words, self.packed, self.inputs).astype(self.dtype)
-        states = unpack(words, self.inputs, self.dtype)
-        return self._less_excess(matmul(similarity, self.mix), states)
+        return self._less_excess(self._product(words), unpack(words, self.inputs, self.dtype))
+
+    def respond(self, words: Array) -> Array:
+        product = self._product(words)
+        if self.self_coupling is None:
+            return pack(product >= 0)
+        # Comparing twice is faster than unpacking the states, unless they fill whole words.
+        if_on, if_off = pack(product >= self.excess[None]), pack(product >= -self.excess[None])
+        return (words & if_on) | (~words & if_off)
 
     def excite_backward(self, states: Array) -> Array:
         return self._less_excess(matmul(matmul(states, self.mix.T), self.patterns), states)

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxassoc._inputs import ArrayLike, float_dtype
 from jaxassoc._jax import jit
-from jaxassoc._packed import pack
+from jaxassoc._packed import pack, unpack
 from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid, signs
 from jaxassoc.memory._arguments import as_states, check_memory
 from jaxassoc.memory._base import Memory
@@ -78,7 +78,7 @@ def _excitation(mem: Memory, on: Array) -> Array:
 
 
 def _associate(mem: Memory, on: Array) -> Array:
-    return signs(_excitation(mem, on) >= 0, mem.dtype)
+    return unpack(mem.respond(pack(on)), mem.shape[1], mem.dtype)
 
 
 def _energy(mem: Memory, on: Array) -> Array:

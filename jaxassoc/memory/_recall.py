@@ -236,7 +236,7 @@ def _recall(mem: Memory, request: _Request, sync: bool, max_steps: int) -> tuple
     if request.temperature is None:
         done = int(run.held is not None)
         run, _ = _scan(dynamics, run, done, None)
-        run = settle(dynamics, run, jnp.int32(done), max_steps)
+        run = settle(dynamics, run, jnp.int32(done), max_steps, stages=2 if sync else 1)
     else:
         run, _ = _scan(dynamics, run, max_steps, request.temperature)
         run = run.end(dynamics.is_fixed(run.state, run.held), Status.FIXED_POINT)

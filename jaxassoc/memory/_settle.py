@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxassoc.memory._update import Dynamics, same
 
-# The last cues still moving are gathered into a smaller batch, and then into a smaller one again.
-SHRINK, STAGES, SMALLEST_BATCH = 4, 2, 8
+# The last cues still moving are gathered into a smaller batch, at a cost in compile time.
+SHRINK, SMALLEST_BATCH = 4, 8
 
 
 class Status(enum.IntEnum):
@@ -56,8 +56,11 @@ class Run(NamedTuple):
         )
 
 
-def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: int = STAGES) -> Run:
-    """Update from `turn` on. The turn numbered `max_steps` only looks for fixed points."""
+def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: int) -> Run:
+    """Update from `turn` on. The turn numbered `max_steps` only looks for fixed points.
+
+    `stages` is how many times the batch may shrink.
+    """
     cues = len(run.state)
     # Gathering cues that are spread over devices would cost more than it saves.
     mesh = jax.typeof(run.state).sharding.mesh

@@ -15,9 +15,7 @@ from jaxassoc._jax import matmul
 from jaxassoc._twovalued import signs
 from jaxassoc.memory._base import Memory
 
-
-def _block_size(cues: int, units: int) -> int:
-    return min(units, 32)
+BLOCK = 32
 
 
 def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -> Array:
@@ -34,7 +32,7 @@ def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -
     """
     cues, units = states.shape
     plan = mem.plan_sweep(states)
-    size = 1 if plan.couplings is None else _block_size(cues, units)
+    size = 1 if plan.couplings is None else min(units, BLOCK)
     blocks = -(-units // size)
 
     def split(table: Array, axis: int) -> Array:

@@ -49,8 +49,10 @@ class Dynamics(NamedTuple):
             noise = jax.random.logistic(noise_key, states.shape, mem.dtype)
             bars = temperature.astype(mem.dtype) * (mem.signal / 2) * noise
         if self.sync:
-            excitation = mem.excite(states) if neutral else mem.excite_packed(words)
-            new = pack(excitation >= (0 if bars is None else bars))
+            if neutral or bars is not None:
+                new = pack(mem.excite(states) >= (0 if bars is None else bars))
+            else:
+                new = mem.respond(words)
             return new if held is None else (words & held) | (new & ~held)
         if is_held is not None:
             bars = jnp.where(is_held, -jnp.inf * states, 0 if bars is None else bars)
