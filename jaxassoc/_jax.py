@@ -19,6 +19,12 @@ def matmul(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
+def is_spread(x: Array) -> bool:
+    """Whether `x` lives on several devices, and is not just one shard inside `shard_map`."""
+    mesh = jax.typeof(x).sharding.mesh
+    return mesh.size > 1 and not mesh.are_all_axes_manual
+
+
 def jit(*static: str) -> Callable[[F], F]:
     """`jax.jit` with the named static arguments, keeping the signature visible to type checkers."""
 

@@ -10,8 +10,8 @@ from jax import Array
 
 from jaxassoc._inputs import ArrayLike, as_setting
 from jaxassoc._jax import jit, matmul
-from jaxassoc.linear._arrays import as_matrix, as_system, float_system, magnitude
-from jaxassoc.linear._factorise import factorise
+from jaxassoc.linear._arrays import as_matrix, as_system, float_system
+from jaxassoc.linear._factorise import apply_pseudoinverse
 
 
 def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
@@ -79,11 +79,7 @@ def least_squares(x: Array, y: Array | None, ridge: Any = None, rtol: Any = None
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _solve(penalised: bool, x: Array, y: Array | None, ridge: Array, rtol: Array) -> Array:
-    tall = x.shape[0] > x.shape[1]
-    scale = jnp.maximum(magnitude(x), magnitude(jnp.sqrt(ridge)) * jnp.sign(ridge)).squeeze()
-    rows, core, _ = factorise((x.T if tall else x) / scale, ridge / scale / scale, rtol)
-    first, second = ((core / scale).T, rows) if tall else (rows.T, core / scale)
-    return matmul(first, second if y is None else matmul(second, y))
+    return apply_pseudoinverse(x, y, ridge, rtol)
 
 
 @_solve.defjvp

@@ -1,16 +1,19 @@
-"""Three ways to the pseudoinverse of a wide matrix, from the fastest to the most general.
+"""Three ways to the pseudoinverse, from the fastest to the most general.
 
-Each writes Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` shaped like X and a small square `core`.
-The first two check their own result, and hand over to the next when they cannot vouch for it.
+For a wide X, each writes Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` shaped like X and a small
+square `core`. The first two check their own result, and hand over when they cannot vouch for it.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
-from jaxassoc._jax import matmul
+from jaxassoc._jax import is_spread, matmul
+from jaxassoc.linear import _gauss_jordan
 
 # Inverting a Gram matrix loses a few units of rounding for each unit of its estimated condition.
 CONDITION_LIMIT = 32
@@ -18,76 +21,102 @@ CONDITION_LIMIT = 32
 SUSPECT = 8
 
 
-class Factorisation(NamedTuple):
+class _Attempt(NamedTuple):
     rows: Array
     core: Array
     trusted: Array
 
 
-def factorise(x: Array, ridge: Array, rtol: Array) -> Factorisation:
-    """Factorise a wide matrix whose entries are at most about 1 in size."""
-    gram = matmul(x, x.T)
-    squares = jnp.diagonal(gram)
-    core, trusted = _invert(gram, squares > 0, ridge, rtol)
-    hopeless = jnp.isnan(squares.sum() + ridge + rtol)
-    result = Factorisation(x, core, trusted | hopeless)
-    # Until a method is trusted, the rows that it hands on are those of x.
-    result = _unless_trusted(result, lambda rows: _by_rotation(rows, gram, ridge, rtol))
-    result = _unless_trusted(result, lambda rows: _by_svd(rows, ridge, rtol))
-    return result._replace(core=jnp.where(hopeless, jnp.nan, result.core))
+def apply_pseudoinverse(x: Array, y: Array | None, ridge: Array, rtol: Array) -> Array:
+    """(XᵀX + λI)⁺XᵀY, where a Y of None stands for the identity."""
+    tall = x.shape[0] > x.shape[1]
+
+    def wide(x: Array) -> Array:
+        return x.T if tall else x
+
+    def finish(rows: Array, core: Array, trusted: Array) -> tuple[Array, Array]:
+        first, second = (_transposed(core), rows) if tall else (rows.T, core)
+        return matmul(first, second if y is None else matmul(second, y)), trusted
+
+    def retry(last: tuple[Array, Array], method: Callable[..., _Attempt], source: Array) -> Any:
+        # A loop of at most one turn: under vmap, lax.cond would run the method every time.
+        def body(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            tried = state[2]
+            # Depending on the loop's state stops XLA from hoisting the work out of the loop.
+            return *finish(*method(jnp.where(tried, 0, source))), jnp.ones_like(tried)
+
+        return lax.while_loop(lambda state: ~state[2], body, (*last, last[1]))[:2]
+
+    gram = matmul(wide(x), wide(x).T)
+    result = finish(wide(x), *_invert(gram, _diagonal(gram) != 0, ridge, rtol))
+    result = retry(result, lambda gram: _by_rotation(wide(x), gram, ridge, rtol), gram)
+    return retry(result, lambda x: _by_svd(wide(x), ridge, rtol), x)[0]
 
 
-def _unless_trusted(
-    result: Factorisation, method: Callable[[Array], Factorisation]
-) -> Factorisation:
-    """A loop of at most one turn. Under `vmap`, `lax.cond` would run `method` every time."""
-    return lax.while_loop(
-        lambda state: ~state[0],
-        lambda state: (jnp.ones_like(state[0]), method(state[1].rows)),
-        (result.trusted, result),
-    )[1]
+def _transposed(square: Array) -> Array:
+    # Folded into a product, a transposed left operand takes XLA off its fastest kernel.
+    return lax.optimization_barrier(square.T)
+
+
+def _diagonal(square: Array) -> Array:
+    return lax.slice(square.ravel(), (0,), (square.size,), (len(square) + 1,))
 
 
 def _invert(gram: Array, kept: Array, ridge: Array, rtol: Array) -> tuple[Array, Array]:
-    """Invert the kept part of gram + λI by Cholesky, and say whether that was safe."""
-    eye = jnp.eye(len(gram), dtype=gram.dtype)
-    gram = gram + ridge * eye
-    inverse_length = jnp.where(kept, lax.rsqrt(jnp.diagonal(gram)), 0)
+    """Invert the kept part of gram + λI, and say whether that was safe."""
+    squares = _diagonal(gram) + ridge
+    inverse_length = jnp.where(kept, lax.rsqrt(squares), 0)
     scale = jnp.outer(inverse_length, inverse_length)
-    cosines = jnp.where(eye == 1, 1, gram * scale)
-    lower = lax.linalg.cholesky(cosines, symmetrize_input=False)
-    root = lax.linalg.triangular_solve(lower, eye, left_side=True, lower=True)
-    inverse = matmul(root.T, root)
+    cosines = jnp.where(jnp.eye(len(gram), dtype=bool), 1, gram * scale)
+    inverse = _gauss_jordan.inverse(cosines, least_pivot=1 / CONDITION_LIMIT)
     # The longest rows predict the error better than the condition number, which they bound below.
-    condition = jnp.sqrt((cosines**2).sum(1).max() * (inverse**2).sum(1).max())
-    inverse = inverse * scale
-    above_cutoff = rtol**2 * jnp.linalg.norm(gram) * jnp.linalg.norm(inverse) < 1
-    return inverse, (condition < CONDITION_LIMIT) & above_cutoff
+    lengths, inverse_lengths = jnp.linalg.norm(cosines, axis=1), jnp.linalg.norm(inverse, axis=1)
+    condition = lengths.max() * inverse_lengths.max()
+    # These bound the largest and the smallest eigenvalue from outside, or nearly so.
+    spread = jnp.linalg.norm(lengths * squares / squares.max()) * jnp.linalg.norm(
+        inverse_lengths * inverse_length**2 * squares.max()
+    )
+    limits = jnp.finfo(gram.dtype)
+    in_range = (_diagonal(gram).max() > limits.tiny**0.5) & (squares.max() < limits.max**0.5)
+    # A ridge hides small singular values. It may damp those near rounding, in place of the cutoff.
+    above_cutoff = (rtol**2 * spread < 1) & ((ridge == 0) | (rtol < limits.eps**0.5))
+    return inverse * scale, (condition < CONDITION_LIMIT) & above_cutoff & in_range
 
 
-def _by_rotation(x: Array, gram: Array, ridge: Array, rtol: Array) -> Factorisation:
+def _by_rotation(x: Array, gram: Array, ridge: Array, rtol: Array) -> _Attempt:
     """Rotate by the Gram matrix's eigenvectors, which leaves the rows nearly orthogonal.
 
     The rotation loses no accuracy, however rough the eigenvectors. Small singular values become
-    short rows, which do not trouble Cholesky, and dependent rows shrink to rounding error.
+    short rows, which do not trouble elimination, and dependent rows shrink to rounding error.
     """
-    rotation, eigenvalues = lax.linalg.eigh(gram, symmetrize_input=False)
-    rows = matmul(rotation.T, x)
+    rotation, values = _lapack(partial(lax.linalg.eigh, symmetrize_input=False), gram.T)
+    rows = matmul(_transposed(rotation), x)
     gram = matmul(rows, rows.T)
-    cutoff = rtol**2 * eigenvalues.max()
-    kept = jnp.diagonal(gram) > SUSPECT**2 * cutoff
+    cutoff = rtol**2 * values.max()
+    kept = ~(_diagonal(gram) <= SUSPECT**2 * cutoff)
     inverse, trusted = _invert(gram, kept, ridge, rtol)
     # A dropped row must be a slight mix of the kept rows, plus a remainder below the cutoff.
     mix = jnp.where(kept[:, None], 0, matmul(gram, inverse))
     remainder = jnp.where(kept[:, None] | kept[None, :], 0, gram - matmul(mix, gram))
-    slight = (mix**2).sum() < CONDITION_LIMIT * jnp.finfo(x.dtype).eps
-    trusted &= slight & (jnp.linalg.norm(remainder) <= cutoff)
-    core = matmul(inverse, (rotation + matmul(rotation, mix)).T)
-    return Factorisation(jnp.where(trusted, rows, x), core, trusted)
+    trusted &= (mix**2).sum() < CONDITION_LIMIT * jnp.finfo(x.dtype).eps
+    trusted &= jnp.linalg.norm(remainder / values.max()) <= rtol**2
+    return _Attempt(rows, matmul(inverse, (rotation + matmul(rotation, mix)).T), trusted)
 
 
-def _by_svd(x: Array, ridge: Array, rtol: Array) -> Factorisation:
+def _by_svd(x: Array, ridge: Array, rtol: Array) -> _Attempt:
     # LAPACK is faster on the tall transpose.
-    right, values, left = jnp.linalg.svd(x.T, full_matrices=False)
-    gains = jnp.where(values > rtol * values[0], 1 / (values + ridge / values), 0)
-    return Factorisation(right.T, gains[:, None] * left, jnp.ones_like(values[0], bool))
+    right, values, left = _lapack(partial(jnp.linalg.svd, full_matrices=False), x.T)
+    gains = jnp.where(values <= rtol * values[0], 0, 1 / (values + ridge / values))
+    usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
+    return _Attempt(right.T, jnp.where(usable, gains[:, None] * left, jnp.nan), usable)
+
+
+def _lapack(decompose: Callable[[Array], Any], x: Array) -> Any:
+    """Decompose the finite part of `x`, on a CPU one matrix of a `vmap` at a time.
+
+    jaxlib's batched calls wait on the thread pool that runs them, so two at once hang two cores.
+    """
+    x = jnp.where(jnp.isfinite(x), x, 0)
+    if is_spread(x):
+        return decompose(x)
+    return lax.platform_dependent(x, cpu=sequential_vmap(decompose), default=decompose)

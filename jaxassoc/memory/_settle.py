@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._jax import is_spread
 from jaxassoc.memory._update import Dynamics, same
 
 # The last cues still moving are gathered into a smaller batch, at a cost in compile time.
@@ -63,9 +64,8 @@ def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: in
     """
     cues = len(run.state)
     # Gathering cues that are spread over devices would cost more than it saves.
-    mesh = jax.typeof(run.state).sharding.mesh
-    spread = mesh.size > 1 and not mesh.are_all_axes_manual
-    rest = cues // SHRINK if stages and cues >= SHRINK * SMALLEST_BATCH and not spread else 0
+    shrinks = stages and cues >= SHRINK * SMALLEST_BATCH and not is_spread(run.state)
+    rest = cues // SHRINK if shrinks else 0
 
     def advance(carry: tuple[Run, Array]) -> tuple[Run, Array]:
         run, turn = carry

@@ -1,0 +1,36 @@
+"""Inverting a well-conditioned symmetric matrix by matrix products.
+
+On a CPU this beats LAPACK's Cholesky, whose threads go on spinning while XLA's want the cores.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._jax import matmul
+
+SPLIT = 8  # the most blocks at each level, and the size of the smallest block
+
+
+def inverse(matrix: Array, least_pivot: float) -> Array:
+    """The inverse of a positive definite matrix. It has NaN if a pivot falls below `least_pivot`."""
+    n = len(matrix)
+    if n == 1:
+        return jnp.where(matrix >= least_pivot, 1 / matrix, jnp.nan)
+    size = 1 if n <= SPLIT else SPLIT * -(-n // SPLIT**2)
+    places = jnp.arange(n + -n % size)
+    padding = (places[:, None] == places[None, :]) & (places[None, :] >= n)
+    matrix = jnp.where(padding, 1, jnp.pad(matrix, (0, -n % size)))
+
+    def eliminate(block: Array, matrix: Array) -> Array:
+        start = block * size
+        rows = lax.dynamic_slice_in_dim(matrix, start, size, allow_negative_indices=False)
+        pivot = lax.dynamic_slice_in_dim(rows, start, size, 1, allow_negative_indices=False)
+        inside = (places >= start) & (places < start + size)
+        own = (places - start)[None, :] == places[:size, None]
+        rows = jnp.where(inside[None, :], -own.astype(rows.dtype), rows)
+        pivot = inverse(pivot, least_pivot)
+        update = rows.T * (pivot * rows) if size == 1 else matmul(rows.T, matmul(pivot, rows))
+        return jnp.where(inside[:, None] | inside[None, :], 0, matrix) - update
+
+    # This symmetric form of elimination, the sweep operator, ends on minus the inverse.
+    return -lax.fori_loop(0, len(places) // size, eliminate, matrix)[:n, :n]
