@@ -1,5 +1,5 @@
 """Associative memories and temporal neural networks in JAX."""
 
-from jaxassoc import bits, linear, memory
+from jaxassoc import analysis, bits, linear, memory, modern, theory
 
-__all__ = ["bits", "linear", "memory"]
+__all__ = ["analysis", "bits", "linear", "memory", "modern", "theory"]

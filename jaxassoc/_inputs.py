@@ -105,3 +105,53 @@ def as_setting(name: str, value: Any, low: float, high: float = np.inf) -> Any:
     if not is_traced(value) and np.isinf(value):
         raise ValueError(f"{name} is {value}, but must be finite.")
     return value if isinstance(value, jax.Array) else float(value)
+
+
+def as_optional_setting(name: str, value: Any, high: float = np.inf) -> Any:
+    """A setting from 0 up, or None for a plain 0, which lets compiled code leave its work out."""
+    value = as_setting(name, value, 0, high)
+    return None if isinstance(value, float) and value == 0 else value
+
+
+def as_rows(x: ArrayLike, name: str) -> Array:
+    """A matrix with one pattern or target in each row."""
+    x = as_array(x, name)
+    if x.size == 0:
+        remedy = "It is empty: give at least one row of at least one unit."
+    elif x.ndim < 2:
+        remedy = "Write a single one as [row], and single bits as a column, with .reshape(-1, 1)."
+    elif x.ndim > 2:
+        remedy = (
+            f"Flatten images with .reshape(len({name}), -1), or use jax.vmap for many memories."
+        )
+    else:
+        return x
+    raise shape_error(name, x, f"({name}, units)", remedy)
+
+
+def as_mask(mask: ArrayLike, name: str) -> Array:
+    """A boolean array, which may be given as 0 and 1."""
+    mask = as_array(mask, name)
+    if mask.dtype == np.bool_:
+        return mask
+    if not is_traced(mask) and not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            f"{name} has values other than 0 and 1, but must be a boolean mask, not a list of "
+            "indices. Make one with a comparison, or with np.isin(np.arange(size), indices)."
+        )
+    return mask != 0
+
+
+def as_known(known: ArrayLike, cues: Array) -> Array:
+    """The mask of the entries of `cues` that are known."""
+    known = as_mask(known, "known")
+    if not broadcasts_to(known.shape, cues.shape):
+        expected = f"{cues.shape[-1:]} or {cues.shape}"
+        raise shape_error("known", known, expected, "Give one flag for each unit.")
+    return known
+
+
+def broadcasts_to(shape: tuple[int, ...], target: tuple[int, ...]) -> bool:
+    """Whether an array of this shape broadcasts to `target`."""
+    sizes = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in sizes)

@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from jaxassoc._inputs import float_dtype, is_traced
+from jaxassoc._inputs import ArrayLike, as_array, float_dtype, is_traced
+from jaxassoc._jax import jit
 
 
 def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, Array]:
@@ -43,6 +44,20 @@ def read_signs(x: Array, dtype: DTypeLike, *, by_row: bool) -> tuple[Array, Arra
     """`read`, giving ±1, and NaN for what is invalid."""
     on, valid = read(x, by_row=by_row)
     return nan_unless(valid, signs(on, dtype)), valid.all()
+
+
+def as_bipolar(x: ArrayLike, name: str) -> Array:
+    """Data that are two-valued as a whole, as ±1. Others are refused, or give NaN if traced."""
+    x = as_array(x, name)
+    result, valid = _bipolar(x)
+    if failed(valid):
+        refuse_invalid(by_row=False, **{name: x})
+    return result
+
+
+@jit()
+def _bipolar(x: Array) -> tuple[Array, Array]:
+    return read_signs(x, float_dtype(x), by_row=False)
 
 
 def failed(verdict: Array) -> bool:

@@ -14,6 +14,7 @@ from jaxassoc._inputs import (
     ArrayLike,
     as_array,
     as_count,
+    broadcasts_to,
     check_range,
     float_dtype,
     is_traced,
@@ -21,7 +22,7 @@ from jaxassoc._inputs import (
 )
 from jaxassoc._jax import einsum, jit
 from jaxassoc._packed import num_words, pack, unpack
-from jaxassoc._twovalued import failed, nan_unless, read_signs, refuse_invalid
+from jaxassoc._twovalued import as_bipolar, failed, nan_unless, read_signs, refuse_invalid
 
 __all__ = ["binary", "bipolar", "corrupt", "hamming", "random"]
 
@@ -33,16 +34,7 @@ def bipolar(x: ArrayLike) -> Array:
         >>> bipolar([0, 255, 255]).tolist()
         [-1.0, 1.0, 1.0]
     """
-    x = as_array(x, "x")
-    result, valid = _bipolar(x)
-    if failed(valid):
-        refuse_invalid(x=x, by_row=False)
-    return result
-
-
-@jit()
-def _bipolar(x: Array) -> tuple[Array, Array]:
-    return read_signs(x, float_dtype(x), by_row=False)
+    return as_bipolar(x, "x")
 
 
 def binary(x: ArrayLike) -> Array:
@@ -89,14 +81,12 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
         >>> hamming(x, corrupt(jax.random.key(0), x, 7)).tolist()
         [7.0, 7.0]
     """
-    x, flips = _as_rows(x, "x"), as_array(flips, "flips")
+    x, flips = _as_bits(x, "x"), as_array(flips, "flips")
     check_range("flips", flips, 0, x.shape[-1])
     if not is_traced(flips) and np.any(np.asarray(flips) % 1):
         raise ValueError(f"flips is {flips}, but must count bits. Use round(share * units).")
     rows = x.shape[:-1]
-    if flips.ndim > len(rows) or any(
-        f not in (1, r) for f, r in zip(flips.shape[::-1], rows[::-1], strict=False)
-    ):
+    if not broadcasts_to(flips.shape, rows):
         raise shape_error("flips", flips, f"() or {rows}", "Give one number, or one for each row.")
     result, valid = _corrupt(key, x, flips)
     if failed(valid):
@@ -148,7 +138,7 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
         >>> hamming([[1, 1, 0], [0, 0, 0]], [1, -1, -1]).tolist()
         [1.0, 1.0]
     """
-    a, b = _as_rows(a, "a"), _as_rows(b, "b")
+    a, b = _as_bits(a, "a"), _as_bits(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise shape_error("b", b, f"(..., {a.shape[-1]})", "Compare rows of equal length.")
     try:
@@ -170,7 +160,7 @@ def _hamming(a: Array, b: Array) -> tuple[Array, Array]:
     return (a.shape[-1] - einsum("...i,...i->...", a, b)) / 2, a_valid & b_valid
 
 
-def _as_rows(x: ArrayLike, name: str) -> Array:
+def _as_bits(x: ArrayLike, name: str) -> Array:
     x = as_array(x, name)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise shape_error(name, x, "(..., units)", "Give at least one bit, along the last axis.")

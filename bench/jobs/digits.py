@@ -7,7 +7,7 @@ from bench.harness import report, table
 from jaxassoc import bits, memory
 
 FLIPS = 0, 6, 13, 19
-RULES = memory.hebbian, memory.pseudoinverse, memory.dense
+RULES = memory.hebbian, memory.storkey, memory.pseudoinverse, memory.margin, memory.dense
 
 
 @report

@@ -1,7 +1,6 @@
-"""The arguments that the functions of `linear` share, and their scale."""
+"""The arguments that the functions of `linear` share."""
 
-import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxassoc._inputs import ArrayLike, as_array, float_dtype, shape_error
 
@@ -34,14 +33,3 @@ def float_system(x: Array, y: Array | None) -> tuple[Array, Array | None]:
     """`floats`, for a system whose right side may be absent."""
     arrays = floats(x) if y is None else floats(x, y)
     return arrays[0], None if y is None else arrays[1]
-
-
-def magnitude(x: Array, axis: int | None = None) -> Array:
-    """A power of two near the largest entry: dividing by it is exact, and keeps squares in range.
-
-    It is NaN if an entry is not finite, and keeps the reduced axes.
-    """
-    size = jnp.abs(lax.stop_gradient(x))
-    largest = jnp.where(jnp.isnan(size), jnp.inf, size).max(axis, keepdims=True)
-    exponent = jnp.minimum(jnp.frexp(largest)[1], jnp.finfo(x.dtype).maxexp - 2)
-    return jnp.where(jnp.isfinite(largest), jnp.ldexp(jnp.ones_like(largest), exponent), jnp.nan)

@@ -5,7 +5,8 @@ from jax import Array
 
 from jaxassoc._inputs import ArrayLike, as_array, as_setting, shape_error
 from jaxassoc._jax import jit, matmul
-from jaxassoc.linear._arrays import as_matrix, as_system, floats, magnitude
+from jaxassoc._scale import magnitude
+from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import solve
 
 

@@ -9,7 +9,8 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
 from jaxassoc._jax import jit, matmul
-from jaxassoc.linear._arrays import as_matrix, floats, magnitude
+from jaxassoc._scale import magnitude
+from jaxassoc.linear._arrays import as_matrix, floats
 
 TOLERANCE = 64  # units of rounding
 # A cycle must close to this share of one step, which a state that spirals in does not.

@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_count, as_setting
 from jaxassoc._jax import jit, matmul
-from jaxassoc.linear._arrays import as_matrix, as_system, float_system, magnitude
+from jaxassoc._scale import magnitude
+from jaxassoc.linear._arrays import as_matrix, as_system, float_system
 from jaxassoc.linear._direct import least_squares
 
 MAX_STEPS = 10_000

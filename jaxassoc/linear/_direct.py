@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_setting
+from jaxassoc._inputs import ArrayLike, as_optional_setting, as_setting
 from jaxassoc._jax import jit, matmul
 from jaxassoc.linear._arrays import as_matrix, as_system, float_system
 from jaxassoc.linear._factorise import apply_pseudoinverse
@@ -53,13 +53,7 @@ def solve(
         [1.0, 2.0]
     """
     x, y = as_system(x, y)
-    return least_squares(x, y, as_ridge(ridge), _as_rtol(rtol))
-
-
-def as_ridge(ridge: float | Array) -> Any:
-    """The checked ridge, or None for a plain 0, which has a cheaper derivative."""
-    ridge = as_setting("ridge", ridge, 0)
-    return None if isinstance(ridge, float) and ridge == 0 else ridge
+    return least_squares(x, y, as_optional_setting("ridge", ridge), _as_rtol(rtol))
 
 
 def _as_rtol(rtol: float | Array | None) -> Any:

@@ -12,7 +12,7 @@ SPLIT = 8  # the most blocks at each level, and the size of the smallest block
 
 
 def inverse(matrix: Array, least_pivot: float) -> Array:
-    """The inverse of a positive definite matrix. It has NaN if a pivot falls below `least_pivot`."""
+    """The inverse of a positive definite matrix, or NaN if a pivot falls below `least_pivot`."""
     n = len(matrix)
     if n == 1:
         return jnp.where(matrix >= least_pivot, 1 / matrix, jnp.nan)

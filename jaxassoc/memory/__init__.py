@@ -6,14 +6,18 @@ coding. States come back as ±1.
 
 from jaxassoc.memory._add import add
 from jaxassoc.memory._base import Memory
+from jaxassoc.memory._bidirectional import Pair, RoundTrip, bidirectional, recall_pair
 from jaxassoc.memory._classifier import Classifier, classifier, classify
 from jaxassoc.memory._dense import Dense, dense
 from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._hebb import from_weights, hebbian
+from jaxassoc.memory._margin import margin
 from jaxassoc.memory._passes import associate, energy, excitation, weights
 from jaxassoc.memory._pseudoinverse import pseudoinverse
 from jaxassoc.memory._recall import Recall, Trajectory, recall, step, trajectory
+from jaxassoc.memory._sequence import replay, sequence
 from jaxassoc.memory._settle import Status
+from jaxassoc.memory._storkey import storkey
 
 __all__ = [
     "Classifier",
@@ -21,11 +25,14 @@ __all__ = [
     "Factors",
     "Matrix",
     "Memory",
+    "Pair",
     "Recall",
+    "RoundTrip",
     "Status",
     "Trajectory",
     "add",
     "associate",
+    "bidirectional",
     "classifier",
     "classify",
     "dense",
@@ -33,9 +40,14 @@ __all__ = [
     "excitation",
     "from_weights",
     "hebbian",
+    "margin",
     "pseudoinverse",
     "recall",
+    "recall_pair",
+    "replay",
+    "sequence",
     "step",
+    "storkey",
     "trajectory",
     "weights",
 ]

@@ -7,8 +7,9 @@ from jaxassoc._jax import jit
 from jaxassoc.memory._arguments import Pairs, as_pairs, check_memory
 from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._hebb import add_hebbian
+from jaxassoc.memory._storkey import add_storkey
 
-_INCREMENTAL = {"hebbian": add_hebbian}
+_INCREMENTAL = {"hebbian": add_hebbian, "storkey": add_storkey}
 
 
 def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -> Matrix | Factors:

@@ -3,10 +3,9 @@
 from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_array, float_dtype, shape_error
+from jaxassoc._inputs import ArrayLike, as_array, as_mask, as_rows, float_dtype, shape_error
 from jaxassoc._twovalued import failed, read, refuse_invalid, signs
 from jaxassoc.memory._base import Memory
 
@@ -62,41 +61,12 @@ def as_pairs(patterns: ArrayLike, targets: ArrayLike = None, mask: ArrayLike = N
     return Pairs(patterns, targets, mask)
 
 
-def as_rows(x: ArrayLike, name: str) -> Array:
-    """A matrix with one pattern or target in each row."""
-    x = as_array(x, name)
-    if x.size == 0:
-        remedy = "It is empty: give at least one row of at least one bit."
-    elif x.ndim < 2:
-        remedy = "Write a single one as [row], and single bits as a column, with .reshape(-1, 1)."
-    elif x.ndim > 2:
-        remedy = (
-            f"Flatten images with .reshape(len({name}), -1), or use jax.vmap for many memories."
-        )
-    else:
-        return x
-    raise shape_error(name, x, f"({name}, units)", remedy)
-
-
-def as_mask(mask: ArrayLike, name: str) -> Array:
-    """A boolean array, which may be given as 0 and 1."""
-    mask = as_array(mask, name)
-    if mask.dtype == np.bool_:
-        return mask
-    if failed((mask == 0) | (mask == 1)):
-        raise ValueError(
-            f"{name} has values other than 0 and 1, but must be a boolean mask, not a list of "
-            "indices. Make one with a comparison, or with np.isin(np.arange(size), indices)."
-        )
-    return mask != 0
-
-
-def check_memory(mem: Any, *, recurrent: bool = False) -> None:
+def check_memory(mem: Any, *, recurrent: bool = False, name: str = "mem") -> None:
     """Refuse what is not one memory, or one whose output cannot be fed back."""
     if not isinstance(mem, Memory):
         raise ValueError(
-            f"mem is a {type(mem).__name__}, but must be a memory. Build one with a rule such as "
-            "memory.hebbian, or with memory.from_weights."
+            f"{name} is a {type(mem).__name__}, but must be a memory. Build one with a rule such "
+            "as memory.hebbian, or with memory.from_weights."
         )
     *stack, inputs, outputs = mem.shape
     if stack:

@@ -9,9 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, is_traced, shape_error
+from jaxassoc._inputs import ArrayLike, as_rows, is_traced, shape_error
 from jaxassoc._jax import jit
-from jaxassoc.memory._arguments import as_rows
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._dense import dense
 from jaxassoc.memory._passes import excitation

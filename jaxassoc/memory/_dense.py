@@ -81,8 +81,6 @@ class Dense(Memory):
         return self._mix(matmul(states, self.outputs.T), self.patterns)
 
     def energy(self, states: Array) -> Array:
-        if self.targets is not None:
-            raise ValueError("mem is a dense memory with targets, which has no energy. Omit them.")
         similarity, units = matmul(states, self.patterns.T), self.shape[0]
         if self.degree is None:
             return -jax.nn.logsumexp(self._exponents(similarity), -1) / self.beta

@@ -13,10 +13,12 @@ from jaxassoc._packed import overlaps, pack, unpack
 from jaxassoc._twovalued import nan_unless
 from jaxassoc.memory._base import Memory, SweepPlan
 
+MAX_WEIGHTS = 2**32  # 16 GiB in float32
 
-def factors_pay(left: Array, right: Array) -> bool:
+
+def factors_pay(terms: int, inputs: int, outputs: int) -> bool:
     """Whether two factors are smaller, and so faster, than the matrix that they multiply to."""
-    return left.size + right.size <= left.shape[1] * right.shape[1]
+    return terms * (inputs + outputs) <= inputs * outputs
 
 
 @jax.tree_util.register_dataclass
@@ -81,20 +83,21 @@ class Matrix(Memory):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Factors(Memory):
-    """A memory that holds W = Xᵀ · mix − diag(excess), and never forms it.
+    """A memory that holds W = leftᵀ · right − diag(excess), and never forms it.
 
     Attributes:
-        packed: The patterns X, 32 bits to a word, shape (pairs, words).
-        mix: What each pattern's overlap adds to the excitation, shape (pairs, outputs).
+        left: What states are compared with, shape (terms, inputs). Two-valued rows are packed, 32
+            bits to a uint32.
+        right: What each comparison adds to the excitation, shape (terms, outputs).
         excess: What is taken off the diagonal, shape (outputs,). NaN marks an invalid memory.
-        inputs: The length of a pattern.
+        inputs: The length of a state.
         rule: As in `Matrix`.
         self_coupling: As in `Matrix`.
         converged: As in `Matrix`.
     """
 
-    packed: Array
-    mix: Array
+    left: Array
+    right: Array
     excess: Array
     inputs: int = dataclasses.field(metadata={"static": True})
     rule: str = dataclasses.field(metadata={"static": True})
@@ -103,11 +106,11 @@ class Factors(Memory):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return *self.mix.shape[:-2], self.inputs, self.mix.shape[-1]
+        return *self.right.shape[:-2], self.inputs, self.right.shape[-1]
 
     @property
     def dtype(self) -> np.dtype:
-        return self.mix.dtype
+        return self.right.dtype
 
     @property
     def valid(self) -> Array:
@@ -118,23 +121,30 @@ class Factors(Memory):
         return _signal(self.rule, self.inputs)
 
     @property
-    def patterns(self) -> Array:
-        return unpack(self.packed, self.inputs, self.dtype)
+    def packed(self) -> bool:
+        return self.left.dtype == jnp.uint32
 
-    def _product(self, words: Array) -> Array:
-        return matmul(overlaps(words, self.packed, self.inputs).astype(self.dtype), self.mix)
+    @property
+    def real_left(self) -> Array:
+        return unpack(self.left, self.inputs, self.dtype) if self.packed else self.left
 
     def _less_excess(self, product: Array, states: Array) -> Array:
         return product if self.self_coupling is None else product - self.excess[None] * states
 
+    def _packed_product(self, words: Array) -> Array:
+        if self.packed:
+            return matmul(overlaps(words, self.left, self.inputs).astype(self.dtype), self.right)
+        return matmul(matmul(unpack(words, self.inputs, self.dtype), self.left.T), self.right)
+
     def excite(self, states: Array) -> Array:
-        return self._less_excess(matmul(matmul(states, self.patterns.T), self.mix), states)
+        return self._less_excess(matmul(matmul(states, self.real_left.T), self.right), states)
 
     def excite_packed(self, words: Array) -> Array:
-        return self._less_excess(self._product(words), unpack(words, self.inputs, self.dtype))
+        states = unpack(words, self.inputs, self.dtype)
+        return self._less_excess(self._packed_product(words), states)
 
     def respond(self, words: Array) -> Array:
-        product = self._product(words)
+        product = self._packed_product(words)
         if self.self_coupling is None:
             return pack(product >= 0)
         # Comparing twice is faster than unpacking the states, unless they fill whole words.
@@ -142,21 +152,19 @@ class Factors(Memory):
         return (words & if_on) | (~words & if_off)
 
     def excite_backward(self, states: Array) -> Array:
-        return self._less_excess(matmul(matmul(states, self.mix.T), self.patterns), states)
+        return self._less_excess(matmul(matmul(states, self.right.T), self.real_left), states)
 
     def matrix(self) -> Array:
-        return _multiply(self.patterns, self.mix, self.self_coupling)
+        return multiply(self.real_left, self.right, self.self_coupling)
 
     def plan_sweep(self, states: Array) -> SweepPlan:
-        patterns = self.patterns
-
         def read(similarity: Array, block: Any, bits: Array) -> Array:
-            _, mix, excess = block
-            return matmul(similarity, mix.T) - excess[None] * bits
+            _, right, excess = block
+            return matmul(similarity, right.T) - excess[None] * bits
 
         return SweepPlan(
-            matmul(states, patterns.T),
-            (patterns.T, self.mix.T, self.excess),
+            matmul(states, self.real_left.T),
+            (self.real_left.T, self.right.T, self.excess),
             read,
             write=lambda similarity, block, change: similarity + matmul(change, block[0]),
             couplings=lambda block: matmul(block[0], block[1].T),
@@ -168,33 +176,45 @@ def _signal(rule: str, inputs: int) -> float:
     return inputs if rule == "hebbian" else 1.0
 
 
-def _multiply(patterns: Array, mix: Array, self_coupling: Array | None) -> Array:
-    weights = matmul(patterns.T, mix)
+def multiply(left: Array, right: Array, self_coupling: Array | None) -> Array:
+    """The matrix leftᵀ · right, with its diagonal scaled."""
+    if (size := left.shape[1] * right.shape[1]) > MAX_WEIGHTS:
+        raise ValueError(
+            f"The weight matrix would have {size:,} entries, but the limit is {MAX_WEIGHTS:,}. "
+            "Use memory.excitation, which needs no matrix, or store fewer patterns."
+        )
+    weights = matmul(left.T, right)
     if self_coupling is None:
         return weights
     return jnp.where(jnp.eye(len(weights), dtype=bool), self_coupling * weights, weights)
 
 
 def from_product(
-    patterns: Array, mix: Array, self_coupling: Any, valid: Array, rule: str, converged: Any = None
+    left: Array,
+    right: Array,
+    self_coupling: Any,
+    valid: Array,
+    rule: str,
+    *,
+    converged: Array | None = None,
+    two_valued: bool = True,
 ) -> Matrix | Factors:
-    """The memory W = patternsᵀ · mix, its diagonal scaled, in the form that suits its shape.
+    """The memory W = leftᵀ · right, its diagonal scaled, in the form that suits its shape.
 
-    A pattern that is masked out has a row of zeros in `mix`.
+    If `left` is `two_valued`, a row of it that is masked out has a row of zeros in `right`.
     """
     if self_coupling is not None:
-        self_coupling = jnp.asarray(self_coupling, mix.dtype)
+        self_coupling = jnp.asarray(self_coupling, right.dtype)
         valid &= jnp.isfinite(self_coupling)
-    if not factors_pay(patterns, mix):
-        weights = _multiply(patterns, mix, self_coupling)
+    if not factors_pay(len(left), left.shape[1], right.shape[1]):
+        weights = multiply(left, right, self_coupling)
         return from_matrix(weights, valid, rule, self_coupling=self_coupling, converged=converged)
-    excess = jnp.zeros_like(mix[0])
+    excess = jnp.zeros_like(right[0])
     if self_coupling is not None:
-        excess = (1 - self_coupling) * (patterns * mix).sum(0)
+        excess = (1 - self_coupling) * (left * right).sum(0)
+    held = pack(left > 0) if two_valued else left
     excess = nan_unless(valid, excess)
-    return Factors(
-        pack(patterns > 0), mix, excess, patterns.shape[1], rule, self_coupling, converged
-    )
+    return Factors(held, right, excess, left.shape[1], rule, self_coupling, converged)
 
 
 def from_matrix(

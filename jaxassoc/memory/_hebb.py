@@ -8,7 +8,7 @@ from jax import Array
 from jaxassoc._inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
 from jaxassoc._jax import jit
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, from_matrix, from_product
+from jaxassoc.memory._forms import Factors, Matrix, from_matrix, from_product, multiply
 
 
 def hebbian(
@@ -47,9 +47,9 @@ def _hebbian(pairs: Pairs, self_coupling: Any) -> tuple[Matrix | Factors, Array]
 def add_hebbian(mem: Matrix | Factors, x: Array, y: Array, valid: Array) -> Matrix | Factors:
     """The Hebb memory with more pairs."""
     if isinstance(mem, Factors):
-        x, y = jnp.vstack([mem.patterns, x]), jnp.vstack([mem.mix, y])
+        x, y = jnp.vstack([mem.real_left, x]), jnp.vstack([mem.right, y])
         return from_product(x, y, mem.self_coupling, valid, mem.rule)
-    more = from_product(x, y, mem.self_coupling, valid, mem.rule).matrix()
+    more = multiply(x, y, mem.self_coupling)
     return from_matrix(mem.weights + more, valid, mem.rule, self_coupling=mem.self_coupling)
 
 

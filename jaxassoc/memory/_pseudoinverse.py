@@ -5,13 +5,13 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_setting, check_option
-from jaxassoc._jax import jit, matmul
+from jaxassoc._inputs import ArrayLike, as_optional_setting, as_setting, check_option
+from jaxassoc._jax import jit
 from jaxassoc._twovalued import failed
 from jaxassoc.linear._descent import descend
-from jaxassoc.linear._direct import as_ridge, least_squares
+from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_matrix, from_product
+from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 
 def pseudoinverse(
@@ -45,7 +45,9 @@ def pseudoinverse(
     check_option("solver", solver, ("direct", "descent"))
     pairs = as_pairs(patterns, targets, mask)
     coupling = as_setting("self_coupling", self_coupling, -jnp.inf)
-    mem, valid, selective = _pseudoinverse(pairs, as_ridge(ridge), coupling, solver)
+    mem, valid, selective = _pseudoinverse(
+        pairs, as_optional_setting("ridge", ridge), coupling, solver
+    )
     pairs.checked(mem, valid)
     if failed(selective):
         raise ValueError(
@@ -63,21 +65,16 @@ def _pseudoinverse(
     inverse, converged = _invert(x, ridge, solver)
     valid = two_valued & jnp.isfinite(inverse[0, 0])
     selective = jnp.ones((), bool)
-    mem: Matrix | Factors
-    if pairs.targets is None:
-        if len(x) >= x.shape[1]:
-            rank = (x * inverse.T).sum()
-            selective = ~(rank > x.shape[1] - 0.5) | (False if ridge is None else ridge > 0)
-        mem = from_product(
-            x, inverse.T, self_coupling, valid & selective, "pseudoinverse", converged
-        )
-    elif factors_pay(x, y):
-        # W lies in the span of the patterns, so W = Xᵀ(X⁺ᵀW).
-        plain = inverse if ridge is None else _invert(x, None, solver)[0]
-        mix = matmul(matmul(plain.T, inverse), y)
-        mem = from_product(x, mix, None, valid, "pseudoinverse", converged)
-    else:
-        mem = from_matrix(matmul(inverse, y), valid, "pseudoinverse", converged=converged)
+    auto = pairs.targets is None
+    if auto and len(x) >= x.shape[1]:
+        rank = (x * inverse.T).sum()
+        selective = ~(rank > x.shape[1] - 0.5) | (False if ridge is None else ridge > 0)
+    valid &= selective
+    # X⁺X is symmetric, so the patterns can be its left factor, where they are packed.
+    left, right, coupling = (x, inverse.T, self_coupling) if auto else (inverse.T, y, None)
+    mem = from_product(
+        left, right, coupling, valid, "pseudoinverse", converged=converged, two_valued=auto
+    )
     return mem, two_valued, selective
 
 

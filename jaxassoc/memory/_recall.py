@@ -10,6 +10,7 @@ from jaxassoc._inputs import (
     ArrayLike,
     as_array,
     as_count,
+    as_known,
     as_setting,
     check_option,
     check_range,
@@ -19,7 +20,7 @@ from jaxassoc._inputs import (
 from jaxassoc._jax import jit
 from jaxassoc._packed import pack, unpack
 from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
-from jaxassoc.memory._arguments import as_mask, as_states
+from jaxassoc.memory._arguments import as_states
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._settle import Run, Status, settle
 from jaxassoc.memory._update import Dynamics
@@ -184,14 +185,7 @@ def _request(
 ) -> tuple[_Request, bool]:
     check_option("update", update, ("sync", "async"))
     cues = as_states(mem, cues, name, recurrent=True)
-    if known is not None:
-        known = as_mask(known, "known")
-        extra = cues.ndim - known.ndim
-        if extra < 0 or any(
-            k not in (1, c) for k, c in zip(known.shape, cues.shape[extra:], strict=True)
-        ):
-            expected = f"{cues.shape[-1:]} or {cues.shape}"
-            raise shape_error("known", known, expected, "Give one flag for each bit.")
+    known = None if known is None else as_known(known, cues)
     if temperature is not None:
         temperature = as_array(temperature, "temperature")
         check_range("temperature", temperature, 0, float(np.finfo(np.float32).max))

@@ -1,0 +1,152 @@
+"""The basin of a pattern: how far a cue may stray and still come back."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc import bits, memory
+from jaxassoc._blocks import map_blocks
+from jaxassoc._inputs import ArrayLike, as_array, as_count, check_option, shape_error
+from jaxassoc._jax import jit
+from jaxassoc._twovalued import as_bipolar, nan_unless
+from jaxassoc.memory._arguments import as_states
+
+ENUMERATED_UNITS = 16  # up to here, every cue is tried
+MOST_DISTANCES = 512  # beyond this many, some are measured and the rest interpolated
+BLOCK_BITS = 2**20
+
+
+class Basin(NamedTuple):
+    """The result of `basin`. Arrays have one entry for each distance h from 0 to n/2.
+
+    Attributes:
+        shares: pₕ, the share of the cues at distance h that end on the pattern.
+        index: I = Σ h pₕ.
+        errors: The standard error of each share.
+        index_error: The standard error of the index.
+        exact: Which shares come from trying every cue.
+    """
+
+    shares: Array
+    index: Array  # type: ignore[assignment]  # hides tuple.index
+    errors: Array
+    index_error: Array
+    exact: Array
+
+
+def basin(
+    key: Array,
+    mem: memory.Memory,
+    pattern: ArrayLike,
+    *,
+    recurrent: bool = True,
+    target: ArrayLike = None,
+    samples: int = 200,
+    update: str = "sync",
+    max_steps: int = 100,
+) -> Basin:
+    """The share of the cues at each Hamming distance from a pattern that end on it.
+
+    Up to 16 units it is exact. Beyond, each distance with more than `samples` cues is sampled.
+    Beyond 1,024 units, about 512 evenly spaced distances are measured, and the rest interpolated.
+
+    Args:
+        key: Draws the cues.
+        mem: Any memory.
+        pattern: One two-valued row. Use `jax.vmap` for many.
+        recurrent: Whether a cue must come to rest on the pattern, or reach it in one pass.
+        target: Where cues should end, if not on the pattern.
+        samples: The cues to draw at each distance.
+        update: As in `memory.recall`. "async" goes in index order.
+        max_steps: As in `memory.recall`.
+
+    Example:
+        >>> x = [[1] * 10, [1] * 6 + [0] * 4]
+        >>> round(float(basin(jax.random.key(0), memory.hebbian(x), x[0]).index) * 30)
+        127
+    """
+    check_option("update", update, ("sync", "async"))
+    pattern = as_states(mem, pattern, "pattern", recurrent=recurrent)
+    target = pattern if target is None else as_array(target, "target")
+    for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):
+        if row.shape != (units,):
+            raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
+    settings = as_count("samples", samples, 2), update, as_count("max_steps", max_steps)
+    pattern, target = as_bipolar(pattern, "pattern"), as_bipolar(target, "target")
+    return _basin(key, mem, pattern, target, bool(recurrent), *settings)
+
+
+def _enumerate(units: int, samples: int) -> list[np.ndarray]:
+    """For each distance that is small enough, every choice of bits to flip, padded with `units`."""
+    shells = []
+    for distance in range(units // 2 + 1):
+        if units > ENUMERATED_UNITS and math.comb(units, distance) > samples:
+            break
+        shells.append(np.array(list(itertools.combinations(range(units), distance)), np.int32))
+    width = ((0, 0), (0, len(shells)))
+    return [np.pad(s, width, constant_values=units)[:, : len(shells)] for s in shells]
+
+
+@jit("recurrent", "samples", "update", "max_steps")
+def _basin(
+    key: Array,
+    mem: memory.Memory,
+    pattern: Array,
+    target: Array,
+    recurrent: bool,
+    samples: int,
+    update: str,
+    max_steps: int,
+) -> Basin:
+    units, dtype = len(pattern), pattern.dtype
+    shells, every = _enumerate(units, samples), np.arange(units // 2 + 1)
+    sampled = every[len(shells) :]
+    sampled = np.union1d(sampled[:: max(-(-units // 2 // MOST_DISTANCES), 1)], sampled[-1:])
+    counts = np.array([len(shell) for shell in shells] + [samples] * len(sampled))
+    measured = np.concatenate([every[: len(shells)], sampled])
+    listed = np.vstack(shells)
+
+    def arrives(block: tuple[Array, Array]) -> Array:
+        number, distance = block
+        # An enumerated cue has its flips listed, and a sampled one has none listed.
+        flips = jnp.take(listed, number, 0, mode="fill", fill_value=units)
+        drawn = jnp.where(number < len(listed), 0, distance)
+        cues = jnp.broadcast_to(pattern, (len(number), units))
+        cues = bits.corrupt(jax.random.fold_in(key, number[0]), cues, drawn)
+        cues = cues.at[jnp.arange(len(number))[:, None], flips].multiply(-1, mode="drop")
+        if not recurrent:
+            return ((memory.associate(mem, cues) > 0) == (target[None] > 0)).all(1)
+        end = memory.recall(mem, cues, update=update, max_steps=max_steps)
+        return end.converged & ((end.state > 0) == (target[None] > 0)).all(1)
+
+    shell = jnp.repeat(jnp.arange(len(counts)), counts, total_repeat_length=counts.sum())
+    rows = jnp.arange(counts.sum()), jnp.asarray(measured)[shell]
+    arrived = map_blocks(arrives, rows, max(BLOCK_BITS // units, 64))
+    trials = jnp.asarray(counts, dtype)
+    hits = jax.ops.segment_sum(arrived.astype(dtype), shell, len(counts))
+    valid = mem.valid & ~jnp.isnan(pattern[0]) & ~jnp.isnan(target[0])
+    shares = nan_unless(valid, jnp.where(hits == trials, 1, hits / trials))
+    variances = (
+        shares * (1 - shares) * jnp.asarray((measured >= len(shells)) / (samples - 1), dtype)
+    )
+    # How much each measured share counts in the index, through those interpolated from it.
+    weights = [np.interp(every, measured, measured == h) @ every for h in measured]
+    weight = jnp.asarray(weights, dtype)
+
+    def spread(values: Array) -> Array:
+        if len(measured) == len(every):
+            return values
+        return jnp.interp(every.astype(dtype), measured.astype(dtype), values)
+
+    return Basin(
+        spread(shares),
+        (weight * shares).sum(),
+        spread(jnp.sqrt(variances)),
+        jnp.sqrt((weight**2 * variances).sum()),
+        jnp.asarray(every < len(shells)),
+    )

@@ -1,0 +1,191 @@
+"""Sweeps of recall over load and noise."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc import bits, memory
+from jaxassoc._blocks import map_blocks
+from jaxassoc._inputs import (
+    ArrayLike,
+    as_array,
+    as_count,
+    as_optional_setting,
+    as_rows,
+    check_option,
+    check_range,
+    is_traced,
+    shape_error,
+)
+from jaxassoc._jax import jit
+from jaxassoc._progress import progress_bar
+from jaxassoc._twovalued import as_bipolar
+from jaxassoc.memory._arguments import check_memory
+
+# How many stored bits the trials of one batch may hold. A CPU does best within its cache.
+BATCH_BITS = {"cpu": 2**17}
+ACCELERATOR_BATCH_BITS = 2**26
+
+
+class Capacity(NamedTuple):
+    """The result of `capacity`. Measurements have shape (loads,), or (loads, noise levels).
+
+    Attributes:
+        loads: The loads, rounded to whole patterns.
+        noise: The shares of bits flipped, rounded to whole bits.
+        overlap: The mean overlap of the result with its pattern.
+        overlap_error: Its standard error, over the trials.
+        exact: The share of the cues that gave exactly their pattern.
+        exact_error: Its standard error, over the trials.
+    """
+
+    loads: Array
+    noise: Array
+    overlap: Array
+    overlap_error: Array
+    exact: Array
+    exact_error: Array
+
+    @property
+    def bit_error(self) -> Array:
+        """The share of the bits that came out wrong. Its standard error is half the overlap's."""
+        return (1 - self.overlap) / 2
+
+
+def capacity(
+    key: Array,
+    rule: Callable[..., memory.Memory],
+    source: int | ArrayLike,
+    loads: ArrayLike,
+    *,
+    noise: ArrayLike = 0.0,
+    correlation: float | Array = 0.0,
+    trials: int = 20,
+    cues: int = 32,
+    update: str = "sync",
+    max_steps: int = 100,
+    progress: bool = True,
+) -> Capacity:
+    """Store more and more patterns, damage them, and measure how well they come back.
+
+    A trial in which the rule refuses its patterns counts as overlap 0, with nothing recalled.
+
+    Args:
+        key: One key. Or one for each trial, which may be sharded to spread the trials over devices.
+        rule: A traceable function from patterns to a memory, such as `memory.hebbian`. If it takes
+            a `mask`, as built-in rules do, the sweep compiles once, and otherwise once per load.
+        source: The number of units, for random patterns. Or a pool of two-valued rows, from which
+            each trial draws its own.
+        loads: The patterns per unit to try.
+        noise: The share of the bits to flip in each cue: one number, or several.
+        correlation: The mean overlap between random patterns, from 0 to 1.
+        trials: How many memories to build at each load.
+        cues: How many cues to recall in each, taken from its patterns in turn.
+        update: As in `memory.recall`. "async" goes in index order.
+        max_steps: As in `memory.recall`. With 1, the sweep measures a single update.
+        progress: Whether to show a progress bar on a terminal or in a notebook.
+
+    Example:
+        >>> sweep = capacity(jax.random.key(0), memory.hebbian, 200, [0.02, 0.4], trials=4)
+        >>> sweep.exact.tolist()
+        [1.0, 0.0]
+    """
+    check_option("update", update, ("sync", "async"))
+    correlation = as_optional_setting("correlation", correlation, 1)
+    if np.ndim(source) == 0:
+        pool, units = None, as_count("source", source)
+    elif correlation is not None:
+        raise ValueError("correlation is for random patterns, but source is a pool. Omit one.")
+    else:
+        pool = as_bipolar(as_rows(source, "source"), "source")
+        units = pool.shape[1]
+    counts = _counts(loads, units, pool)
+    noise = as_array(noise, "noise")
+    check_range("noise", noise, 0, 1)
+    if noise.ndim > 1:
+        raise shape_error("noise", noise, "() or (levels,)", "Give one share, or a list of them.")
+    flips = jnp.round(jnp.asarray(noise, jnp.float32) * units)
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    keys = key if key.ndim else jax.random.split(key, as_count("trials", trials))
+    masked = "mask" in inspect.signature(rule).parameters
+    settings = as_count("cues", cues), update, as_count("max_steps", max_steps)
+    rows = []
+    with progress_bar(len(counts), "capacity", progress and not is_traced(keys)) as bar:
+        for count in counts.tolist():
+            design = _Design(rule, masked, units, int(counts.max()) if masked else count, *settings)
+            row = _trials(keys, pool, count, flips, correlation, design)
+            rows.append(jax.block_until_ready(row))
+            bar.update()
+    columns = jnp.stack(rows, 1)
+    return Capacity(jnp.asarray(counts / units, jnp.float32), flips / units, *columns)
+
+
+def _counts(loads: ArrayLike, units: int, pool: Array | None) -> np.ndarray:
+    loads = as_array(loads, "loads")
+    if is_traced(loads):
+        raise ValueError("loads is traced, but sets the size of the memories. Close over it.")
+    if loads.ndim > 1 or loads.size == 0:
+        raise shape_error("loads", loads, "(loads,)", "Give a list of patterns per unit.")
+    check_range("loads", loads, 0, 2**31 / units**2)
+    counts = np.maximum(np.round(np.asarray(loads, float).ravel() * units), 1).astype(int)
+    if pool is not None and counts.max() > len(pool):
+        raise ValueError(
+            f"loads asks for {counts.max()} patterns, but source has {len(pool)}. "
+            f"Keep the loads within {len(pool) / units:.3g}."
+        )
+    return counts
+
+
+class _Design(NamedTuple):
+    rule: Callable[..., memory.Memory]
+    masked: bool
+    units: int
+    rows: int
+    cues: int
+    update: str
+    max_steps: int
+
+
+def _draw(key: Array, pool: Array | None, correlation: Any, design: _Design) -> Array:
+    if pool is not None:
+        return pool[jax.random.permutation(key, len(pool))[: design.rows]]
+    own, shared, choice = jax.random.split(key, 3)
+    patterns = bits.random(own, (design.rows, design.units))
+    if correlation is None:
+        return patterns
+    # Two patterns that each copy a share √c of one prototype overlap by c.
+    copied = jax.random.uniform(choice, patterns.shape, jnp.float32) ** 2 < jnp.float32(correlation)
+    return jnp.where(copied, bits.random(shared, (1, design.units)), patterns)
+
+
+@jit("design")
+def _trials(
+    keys: Array, pool: Array | None, count: Array, flips: Array, correlation: Any, design: _Design
+) -> Array:
+    """The overlap, its error, the exact share and its error, stacked."""
+
+    def trial(key: Array) -> Array:
+        drawing, damaging = jax.random.split(jax.random.fold_in(key, count))
+        x = _draw(drawing, pool, correlation, design)
+        mem = design.rule(x, mask=jnp.arange(len(x)) < count) if design.masked else design.rule(x)
+        check_memory(mem, name="what rule returned")
+        wanted = x[jnp.arange(design.cues) % count]
+        wanted = jnp.broadcast_to(wanted, flips.shape + wanted.shape)
+        cues = bits.corrupt(damaging, wanted, flips[..., None])
+        state = memory.recall(mem, cues, update=design.update, max_steps=design.max_steps).state
+        agreement = jnp.nan_to_num((state.astype(x.dtype) * wanted).sum(-1))
+        exact = (agreement == design.units).astype(x.dtype)
+        return jnp.stack([agreement.mean(-1) / design.units, exact.mean(-1)])
+
+    budget = BATCH_BITS.get(jax.default_backend(), ACCELERATOR_BATCH_BITS)
+    per_trial = design.units * (design.rows + design.cues * flips.size)
+    devices = max(jax.typeof(keys).sharding.mesh.size, 1)
+    results = map_blocks(jax.vmap(trial), keys, max(budget // per_trial, 1) * devices)
+    mean, error = results.mean(0), results.std(0, ddof=1) / len(keys) ** 0.5
+    return jnp.stack([mean[0], error[0], mean[1], error[1]])

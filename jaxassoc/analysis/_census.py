@@ -1,0 +1,187 @@
+"""A census of where a memory's states end up."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc import bits, memory
+from jaxassoc._blocks import map_blocks
+from jaxassoc._inputs import as_count, check_option, is_traced
+from jaxassoc._jax import jit
+from jaxassoc._packed import pack, unpack
+from jaxassoc._twovalued import nan_unless
+from jaxassoc.memory._arguments import check_memory
+from jaxassoc.memory._update import Dynamics, same
+
+EXACT_UNITS = 20
+TRACED_LIMIT = 64
+BLOCK_BITS = 2**20
+
+
+class Census(NamedTuple):
+    """The result of `census`, with one entry per attractor, the largest basin first.
+
+    Attributes:
+        states: The fixed point, or one state of the cycle, shape (attractors, units).
+        periods: 1 for a fixed point, and otherwise the length of the cycle.
+        sizes: How many of the starts end there.
+        shares: The share of all states that end there.
+        errors: The standard error of each share, which is 0 in an exact census.
+        found: How many attractors were found, including any beyond `limit`.
+        unresolved: The share of the starts that were not seen to repeat in time.
+    """
+
+    states: Array
+    periods: Array
+    sizes: Array
+    shares: Array
+    errors: Array
+    found: Array
+    unresolved: Array
+
+
+def census(
+    mem: memory.Memory,
+    *,
+    key: Array | None = None,
+    samples: int = 4096,
+    update: str = "sync",
+    max_steps: int = 256,
+    limit: int | None = None,
+) -> Census:
+    """Find the fixed points and cycles, of any period, and the sizes of their basins.
+
+    Up to 20 units, every state is followed to its end. Beyond, random starts are.
+
+    Args:
+        mem: A memory whose output can be fed back.
+        key: Draws the starts. It is needed above 20 units.
+        samples: How many starts to draw.
+        update: As in `memory.recall`. "async" goes in index order.
+        max_steps: How long to follow a sampled start. Finding a cycle can take three times as
+            many steps as reaching it and going round.
+        limit: Return exactly this many attractors, padded with NaN states of size 0. By default,
+            all of them, or 64 under `jit` and `vmap`, which need a fixed shape.
+
+    Example:
+        >>> found = census(memory.from_weights([[0, -1], [-1, 0]]))
+        >>> found.periods.tolist(), found.sizes.tolist()
+        ([2, 1, 1], [2, 1, 1])
+    """
+    check_memory(mem, recurrent=True)
+    check_option("update", update, ("sync", "async"))
+    units, limit = mem.shape[0], None if limit is None else as_count("limit", limit)
+    if units <= EXACT_UNITS:
+        starts, tally = 2**units, _enumerated(mem, update == "sync")
+    elif key is None:
+        raise ValueError(
+            f"mem has 2^{units} states, but the limit for an exact census is 2^{EXACT_UNITS}. "
+            "Pass a key, to sample them."
+        )
+    else:
+        starts, max_steps = as_count("samples", samples, 2), as_count("max_steps", max_steps)
+        tally = _sampled(key, mem, update == "sync", starts, max_steps)
+    if limit is None:
+        limit = TRACED_LIMIT if is_traced(tally.found) else int(tally.found)
+    return _report(mem, tally, starts, limit)
+
+
+class _Tally(NamedTuple):
+    """Packed attractors in no order, among entries of size 0."""
+
+    words: Array
+    periods: Array
+    sizes: Array
+    found: Array
+
+
+@jit("sync")
+def _enumerated(mem: memory.Memory, sync: bool) -> _Tally:
+    """Square the map of successors n times, which takes every state 2ⁿ steps, onto its cycle."""
+    units = mem.shape[0]
+    words = jnp.arange(2**units, dtype=jnp.uint32)[:, None]
+    following = map_blocks(
+        lambda w: Dynamics(mem, sync).update(w, None), words, BLOCK_BITS // units
+    )
+
+    def double(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        ahead, least = carry
+        return ahead[ahead], jnp.minimum(least, least[ahead])
+
+    start = following[:, 0].astype(jnp.int32)
+    ahead, least = lax.fori_loop(0, units, double, (start, start))
+    attractor, zero = least[ahead], jnp.zeros_like(ahead)
+    on_cycle = zero.at[ahead].set(1)
+    sizes = zero.at[attractor].add(1)
+    return _Tally(words, zero.at[attractor].add(on_cycle), sizes, (sizes > 0).sum())
+
+
+@jit("sync", "samples", "max_steps")
+def _sampled(key: Array, mem: memory.Memory, sync: bool, samples: int, max_steps: int) -> _Tally:
+    units = mem.shape[0]
+
+    def follow(numbers: Array) -> tuple[Array, Array]:
+        starts = bits.random(jax.random.fold_in(key, numbers[0]), (len(numbers), units))
+        return _find_cycles(Dynamics(mem, sync), pack(starts > 0), max_steps)
+
+    words, periods = map_blocks(follow, jnp.arange(samples), max(BLOCK_BITS // units, 64))
+    # Sorting by a 64-bit fingerprint brings equal attractors together.
+    salt = jax.random.bits(key, (2, 1, words.shape[1]), jnp.uint32) | 1
+    mixed = (words[None] ^ (words[None] >> 15)) * salt
+    high, low = ((mixed ^ (mixed >> 13)) * salt[::-1]).sum(-1, dtype=jnp.uint32)
+    order = jnp.lexsort((low, high, periods))
+    words, periods = words[order], periods[order]
+    begins = ~same(words, jnp.roll(words, 1, 0)) | (periods != jnp.roll(periods, 1))
+    leader = lax.cummax(jnp.where(begins, jnp.arange(samples), 0))
+    sizes = jnp.zeros_like(periods).at[leader].add((periods > 0).astype(jnp.int32))
+    return _Tally(words, periods, sizes, (sizes > 0).sum())
+
+
+def _find_cycles(dynamics: Dynamics, words: Array, max_steps: int) -> tuple[Array, Array]:
+    """The least state and the period of the cycle that each state reaches, or period 0.
+
+    This is Brent's method: watch for a return to a landmark, which moves up at powers of two.
+    """
+    Carry = tuple[Array, Array, Array, Array, Array, Array]
+
+    def advance(carry: Carry) -> Carry:
+        turn, moved, state, landmark, least, period = carry
+        turn, new, searching = turn + 1, dynamics.update(state, None), period == 0
+        fixed = same(new, state)
+        first = (new != least).argmax(1, keepdims=True)
+        lower = jnp.take_along_axis(new < least, first, 1, mode="clip")
+        least = jnp.where(searching[:, None] & (lower | fixed[:, None]), new, least)
+        ended = jnp.where(fixed, 1, jnp.where(same(new, landmark), turn - moved, 0))
+        period, moves = jnp.where(searching, ended, period), turn & (turn - 1) == 0
+        least = jnp.where(moves & (period == 0)[:, None], new, least)
+        return (
+            turn,
+            jnp.where(moves, turn, moved),
+            new,
+            jnp.where(moves, new, landmark),
+            least,
+            period,
+        )
+
+    start = jnp.int32(0), jnp.int32(0), words, words, words, jnp.zeros_like(words[:, 0], jnp.int32)
+    return lax.while_loop(lambda c: (c[0] < max_steps) & (c[5] == 0).any(), advance, start)[4:]
+
+
+@jit("starts", "limit")
+def _report(mem: memory.Memory, tally: _Tally, starts: int, limit: int) -> Census:
+    units = mem.shape[0]
+    all_sizes = jnp.where(mem.valid, tally.sizes, 0)
+    sizes, order = lax.top_k(jnp.pad(all_sizes, (0, max(limit - starts, 0))), limit)
+    states = unpack(jnp.take(tally.words, order, 0, mode="clip"), units, mem.dtype)
+    shares = nan_unless(mem.valid, sizes.astype(mem.dtype) / starts)
+    return Census(
+        nan_unless(sizes > 0, states),
+        jnp.where(sizes > 0, jnp.take(tally.periods, order, mode="clip"), 0),
+        sizes,
+        shares,
+        jnp.sqrt(shares * (1 - shares) * (units > EXACT_UNITS) / (starts - 1)),
+        jnp.where(mem.valid, tally.found, 0),
+        (starts - all_sizes.sum()).astype(mem.dtype) / starts,
+    )

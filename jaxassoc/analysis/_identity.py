@@ -1,0 +1,109 @@
+"""Comparing states with the stored patterns."""
+
+import enum
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc import _packed
+from jaxassoc._blocks import map_blocks
+from jaxassoc._inputs import ArrayLike, as_array, as_rows, float_dtype, shape_error
+from jaxassoc._jax import jit
+from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
+
+
+class Kind(enum.IntEnum):
+    """What a state is: a stored pattern, the inverse of one, neither, or not two-valued."""
+
+    STORED = 0
+    INVERSE = 1
+    SPURIOUS = 2
+    INVALID = 3
+
+
+class Identity(NamedTuple):
+    """The result of `identify`, with one of each field per state.
+
+    Attributes:
+        kind: A `Kind`.
+        pattern: The row of the pattern that is nearest, itself or inverted. It is −1 if invalid.
+        distance: The Hamming distance to that pattern or its inverse.
+        inverted: Whether it is the inverse that is nearest.
+    """
+
+    kind: Array
+    pattern: Array
+    distance: Array
+    inverted: Array
+
+
+def overlaps(patterns: ArrayLike, states: ArrayLike = None) -> Array:
+    """The overlap s · x / n of each state with each pattern, shape (..., patterns).
+
+    It is 1 for equal rows, −1 for inverse ones, and about ±1/√n for random ones. Without states,
+    the patterns are compared with each other.
+
+    Example:
+        >>> overlaps([[1, 1, 1, 1], [1, 1, 1, 0]]).tolist()
+        [[1.0, 0.5], [0.5, 1.0]]
+    """
+    return _checked(_overlaps, patterns, patterns if states is None else states)
+
+
+def identify(patterns: ArrayLike, states: ArrayLike) -> Identity:
+    """Name each state: a stored pattern, its inverse, or spurious, and what it is nearest to.
+
+    A tie goes to a pattern before an inverse, and then to the earlier row.
+
+    Example:
+        >>> name = identify([[1, 1, 1, 1], [1, 1, 0, 0]], [0, 0, 1, 1])
+        >>> Kind(name.kind).name, name.pattern.item(), name.distance.item()
+        ('INVERSE', 1, 0.0)
+    """
+    return _checked(_identify, patterns, states)
+
+
+def _checked(function: Any, patterns: ArrayLike, states: ArrayLike) -> Any:
+    patterns, states = as_rows(patterns, "patterns"), as_array(states, "states")
+    if states.shape[-1:] != patterns.shape[1:]:
+        remedy = "Make each state as long as a pattern."
+        raise shape_error("states", states, f"(..., {patterns.shape[1]})", remedy)
+    result, valid = _compare(function, patterns, states)
+    if failed(valid):
+        refuse_invalid(patterns=patterns, by_row=False)
+        refuse_invalid(states=states, by_row=True)
+    return result
+
+
+@jit("function")
+def _compare(function: Any, patterns: Array, states: Array) -> tuple[Any, Array]:
+    units, dtype = patterns.shape[1], float_dtype(patterns, states)
+    stored, usable = read(patterns, by_row=False)
+    on, valid = read(states.reshape(-1, units), by_row=True)
+    words = _packed.pack(stored)
+
+    def compare(block: tuple[Array, Array]) -> Any:
+        products = _packed.overlaps(block[0], words, units).astype(dtype)
+        return function(products, block[1], units)
+
+    result = map_blocks(compare, (_packed.pack(on), valid & usable), max(2**24 // len(words), 1))
+    result = jax.tree.map(lambda a: a.reshape(states.shape[:-1] + a.shape[1:]), result)
+    return result, valid.all() & usable
+
+
+def _overlaps(products: Array, valid: Array, units: int) -> Array:
+    # XLA would multiply by 1/n, which can leave n/n just short of 1.
+    exact = jnp.where(jnp.abs(products) == units, jnp.sign(products), products / units)
+    return nan_unless(valid, exact)
+
+
+def _identify(products: Array, valid: Array, units: int) -> Identity:
+    inverted = -products.min(1) > products.max(1)
+    products = jnp.where(inverted[:, None], -products, products)
+    distance = nan_unless(valid, (units - products.max(1)) / 2)
+    kind = jnp.where(inverted, Kind.INVERSE.value, Kind.STORED.value)
+    kind = jnp.where(valid, jnp.where(distance == 0, kind, Kind.SPURIOUS.value), Kind.INVALID.value)
+    nearest = jnp.where(valid, products.argmax(1), -1)
+    return Identity(kind.astype(jnp.int32), nearest.astype(jnp.int32), distance, inverted & valid)

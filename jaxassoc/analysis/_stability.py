@@ -1,0 +1,113 @@
+"""Whether each stored pair is recalled, and with how much to spare."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc import memory
+from jaxassoc._inputs import ArrayLike, as_setting, shape_error
+from jaxassoc._jax import jit
+from jaxassoc._twovalued import nan_unless
+from jaxassoc.memory._arguments import Pairs, as_pairs, as_states
+
+
+def crosstalk(patterns: ArrayLike, targets: ArrayLike = None) -> Array:
+    """What the other pairs add to each pair's Hebbian excitation.
+
+    Row p is the sum over l ≠ p of (xˡ · xᵖ) yˡ. It is zero for orthogonal patterns.
+
+    Args:
+        patterns: Two-valued inputs, shape (pairs, inputs).
+        targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns.
+
+    Returns:
+        The crosstalk, shape (pairs, outputs).
+
+    Example:
+        >>> crosstalk([[1, 1, 1], [1, 1, -1]], [[1], [-1]]).tolist()
+        [[-1.0], [1.0]]
+    """
+    pairs = as_pairs(patterns, targets)
+    return pairs.checked(*_crosstalk(pairs))
+
+
+@jit()
+def _crosstalk(pairs: Pairs) -> tuple[Array, Array]:
+    x, y, valid = pairs.read()
+    return nan_unless(valid, memory.excitation(memory.hebbian(x, y), x) - x.shape[1] * y), valid
+
+
+def guaranteed(
+    patterns: ArrayLike, targets: ArrayLike = None, *, self_coupling: float | Array = 0.0
+) -> Array:
+    """Which pairs Hebb's rule is certain to recall, their crosstalk being below the signal.
+
+    The signal is n, or n − (1 − self_coupling) m without targets. The condition is sufficient but
+    not necessary, since crosstalk may help. `stable` gives the exact answer.
+
+    Example:
+        >>> guaranteed([[1, 1, 1, 1], [1, 1, 0, 0]]).tolist()
+        [True, True]
+    """
+    pairs = as_pairs(patterns, targets)
+    count, units = pairs.patterns.shape
+    coupling = as_setting("self_coupling", self_coupling, -jnp.inf) if targets is None else 1
+    return jnp.abs(crosstalk(*pairs[:2])).max(1) < units - (1 - coupling) * count
+
+
+def margins(
+    mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None, *, normalise: bool = False
+) -> Array:
+    """Each stored bit times its excitation, shape (pairs, outputs). A negative one will flip.
+
+    Args:
+        mem: Any memory.
+        patterns: What it should hold, shape (pairs, inputs).
+        targets: Their outputs, if they are not the patterns.
+        normalise: Divide by the length of each unit's weights, giving the κ of `memory.margin`.
+            Otherwise the unit is a stored pattern's signal without crosstalk, which is n for Hebb.
+
+    Example:
+        >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
+        >>> margins(memory.hebbian(x), x)[0].tolist()
+        [0.5, 0.5, 0.5, 0.5]
+    """
+    pairs = as_stored(mem, patterns, targets)
+    return pairs.checked(*_margins(mem, pairs, normalise))
+
+
+@jit("normalise")
+def _margins(mem: memory.Memory, pairs: Pairs, normalise: bool) -> tuple[Array, Array]:
+    x, y, valid = pairs.read()
+    excitation = memory.excitation(mem, x)
+    unit = jnp.linalg.norm(memory.weights(mem), axis=0, keepdims=True) if normalise else mem.signal
+    unit = jnp.where(unit == 0, 1, unit).astype(excitation.dtype)
+    return nan_unless(valid, y.astype(excitation.dtype) * excitation / unit), valid
+
+
+def stable(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Array:
+    """Which patterns are fixed points, or with targets give exactly their target in one pass.
+
+    Example:
+        >>> stable(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [0, 0, 0], [1, 1, 0]]).tolist()
+        [True, True, False]
+    """
+    pairs = as_stored(mem, patterns, targets)
+    return pairs.checked(*_stable(mem, pairs))
+
+
+@jit()
+def _stable(mem: memory.Memory, pairs: Pairs) -> tuple[Array, Array]:
+    x, y, valid = pairs.read()
+    outputs = memory.associate(mem, x)
+    return valid & (outputs == y.astype(outputs.dtype)).all(1), valid
+
+
+def as_stored(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike) -> Pairs:
+    """Pairs that fit the memory."""
+    pairs = as_pairs(patterns, targets)
+    as_states(mem, pairs.patterns, "patterns")
+    outputs = pairs.patterns if pairs.targets is None else pairs.targets
+    if outputs.shape[1] != mem.shape[1]:
+        remedy = "Give the targets that the memory was stored with."
+        raise shape_error("targets", outputs, f"(pairs, {mem.shape[1]})", remedy)
+    return pairs

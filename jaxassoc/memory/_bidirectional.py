@@ -1,0 +1,120 @@
+"""Bidirectional recall: y = sgn(xW) and x = sgn(yWᵀ) in turn, until both settle."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, check_option
+from jaxassoc._jax import jit
+from jaxassoc._twovalued import nan_unless, signs
+from jaxassoc.memory._arguments import check_memory
+from jaxassoc.memory._base import Memory
+from jaxassoc.memory._recall import recall
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class RoundTrip(Memory):
+    """One side of a memory, excited by way of the other.
+
+    Attributes:
+        memory: A memory of pairs.
+        side: Where the states are: "patterns" or "targets".
+    """
+
+    memory: Memory
+    side: str = dataclasses.field(metadata={"static": True})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        *stack, inputs, outputs = self.memory.shape
+        units = inputs if self.side == "patterns" else outputs
+        return *stack, units, units
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.memory.dtype
+
+    @property
+    def valid(self) -> Array:
+        return self.memory.valid
+
+    @property
+    def signal(self) -> float:
+        # Where the signal counts the units that feed it, those of the far side feed this one.
+        *_, inputs, outputs = self.memory.shape
+        counts = self.memory.signal != 1 and self.side == "patterns"
+        return self.memory.signal * (outputs / inputs if counts else 1)
+
+    def across(self, states: Array) -> Array:
+        """The states of the far side."""
+        there = self.memory.excite if self.side == "patterns" else self.memory.excite_backward
+        return signs(there(states) >= 0, self.dtype)
+
+    def excite(self, states: Array) -> Array:
+        back = self.memory.excite_backward if self.side == "patterns" else self.memory.excite
+        return back(self.across(states))
+
+
+def bidirectional(mem: Memory, side: str = "patterns") -> RoundTrip:
+    """One side of a memory of pairs, as a memory of its own for `recall` and `analysis`.
+
+    One update goes to the far side and back. Thresholds act on the targets' side alone.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> bidirectional(memory.hebbian([[1, 1, 0]], [[1, 0]]), "targets").shape
+        (2, 2)
+    """
+    check_memory(mem)
+    check_option("side", side, ("patterns", "targets"))
+    return RoundTrip(mem, side)
+
+
+class Pair(NamedTuple):
+    """The result of `recall_pair`: both sides as ±1, then the fields of `Recall`."""
+
+    pattern: Array
+    target: Array
+    steps: Array
+    status: Array
+    converged: Array
+
+
+def recall_pair(
+    mem: Memory,
+    cues: ArrayLike,
+    *,
+    side: str = "patterns",
+    max_steps: int = 100,
+    known: ArrayLike = None,
+) -> Pair:
+    """Recall both halves of a pair from a cue on either side.
+
+    Args:
+        mem: A memory stored with targets.
+        cues: Two-valued rows, as long as those of `side`.
+        side: What the cues resemble: "patterns" or "targets".
+        max_steps: The most round trips to make.
+        known: As in `recall`.
+
+    Example:
+        >>> from jaxassoc import memory
+        >>> mem = memory.hebbian([[1, 1, 0, 0], [1, 0, 1, 0]], [[1, 1], [1, 0]])
+        >>> recall_pair(mem, [1, 0], side="targets").pattern.tolist()
+        [1.0, -1.0, 1.0, -1.0]
+    """
+    trip = bidirectional(mem, side)
+    near, *ending = recall(trip, cues, max_steps=max_steps, known=known)
+    far = _far_side(trip, near)
+    return Pair(near, far, *ending) if side == "patterns" else Pair(far, near, *ending)
+
+
+@jit()
+def _far_side(trip: RoundTrip, states: Array) -> Array:
+    rows = states.reshape(-1, states.shape[-1])
+    far = nan_unless(abs(rows[:, 0]) == 1, trip.across(rows.astype(trip.dtype)))
+    return far.astype(states.dtype).reshape(states.shape[:-1] + far.shape[1:])

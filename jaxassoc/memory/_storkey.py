@@ -1,0 +1,87 @@
+"""Storkey's incremental rule.
+
+Off the diagonal, pattern x with excitation h = xW makes W′ = (1 + 2/n) W + xᵀu + uᵀx, where
+u = (x/2 − h)/n. So a block of patterns changes W by two matrix products, or can stay as factors.
+"""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._inputs import ArrayLike
+from jaxassoc._jax import jit, matmul
+from jaxassoc.memory._arguments import Pairs, as_pairs
+from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_matrix, from_product, multiply
+
+BLOCK = 64
+
+
+def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
+    """Store patterns one after another by Storkey's rule, which cancels most of their crosstalk.
+
+    Each pattern x adds (xᵢxⱼ − xᵢhⱼᵢ − hᵢⱼxⱼ)/n to wᵢⱼ, where hᵢⱼ = Σ wᵢₖxₖ over k ≠ i, j.
+    It holds about n/√(2 ln n) random patterns, and `add` can store more later.
+
+    Args:
+        patterns: Two-valued rows, shape (patterns, units), in the order to learn them.
+        mask: Which patterns to store, shape (patterns,).
+
+    Example:
+        >>> round(float(storkey([[1, 1, -1, -1], [1, -1, 1, -1]]).matrix()[0, 3]), 3)
+        -0.75
+    """
+    pairs = as_pairs(patterns, None, mask)
+    return pairs.checked(*_storkey(pairs))
+
+
+@jit()
+def _storkey(pairs: Pairs) -> tuple[Matrix | Factors, Array]:
+    x, _, valid = pairs.read()
+    return _extend(x[:0], x[:0], x, valid), valid
+
+
+def add_storkey(mem: Matrix | Factors, x: Array, _: Array, valid: Array) -> Matrix | Factors:
+    """The Storkey memory with more patterns."""
+    if isinstance(mem, Factors):
+        return _extend(mem.left, mem.right, x, valid)
+    return _extend_matrix(mem.weights, x, valid)
+
+
+def _extend(left: Array, right: Array, x: Array, valid: Array) -> Matrix | Factors:
+    units = x.shape[1]
+    if not factors_pay(len(left) + 2 * len(x), units, units):
+        return _extend_matrix(multiply(left, right, jnp.zeros((), x.dtype)), x, valid)
+    excitation = matmul(matmul(x, left.T), right) - (left * right).sum(0, keepdims=True) * x
+    gain, u = _learn(x, excitation)
+    left, right = jnp.vstack([left, x, u]), gain * jnp.vstack([right, u, x])
+    return from_product(left, right, 0, valid, "storkey", two_valued=False)
+
+
+def _extend_matrix(weights: Array, x: Array, valid: Array) -> Matrix:
+    zero, size = jnp.zeros((), x.dtype), min(len(x), BLOCK)
+
+    def learn_block(weights: Array, x: Array) -> tuple[Array, None]:
+        gain, u = _learn(x, matmul(x, weights))
+        change = multiply(x, u, zero)
+        return gain * (weights + (change + change.T)), None
+
+    blocks = jnp.pad(x, [(0, -len(x) % size), (0, 0)]).reshape(-1, size, x.shape[1])
+    weights, _ = lax.scan(learn_block, weights + jnp.zeros_like(x[:1]), blocks)
+    return from_matrix(weights, valid & jnp.isfinite(weights).all(), "storkey", self_coupling=zero)
+
+
+def _learn(x: Array, excitation: Array) -> tuple[Array, Array]:
+    """The g and U for which W′ = g (W + XᵀU + UᵀX), given XW. Rows of zeros are skipped."""
+    units = x.shape[1]
+    similarity = matmul(x, x.T)
+    Carry = tuple[Array, Array, Array]
+
+    def learn(row: Array, carry: Carry) -> Carry:
+        gain, u, diagonal = carry
+        earlier = matmul(similarity[row], u) + matmul(matmul(u, x[row]), x) - diagonal * x[row]
+        h = gain * (excitation[row] + earlier)
+        gain = gain * (1 + 2 / units * jnp.abs(x[row, 0]))
+        new = (x[row] / 2 - h) / (units * gain)
+        return gain, u.at[row].set(new), diagonal + 2 * x[row] * new
+
+    start = jnp.ones_like(x[0, 0]), jnp.zeros_like(x), jnp.zeros_like(x[0])
+    return lax.fori_loop(0, len(x), learn, start)[:2]

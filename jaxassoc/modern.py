@@ -1,0 +1,269 @@
+"""Retrieval of real-valued patterns, such as grey images and embeddings.
+
+A modern Hopfield memory (Ramsauer et al., 2020) compares a query with each pattern, sharpens the
+scores with a softmax, and mixes the patterns. It needs no storing step, and is differentiable.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._blocks import map_blocks
+from jaxassoc._inputs import (
+    ArrayLike,
+    as_array,
+    as_count,
+    as_known,
+    as_rows,
+    as_setting,
+    check_option,
+    float_dtype,
+    shape_error,
+)
+from jaxassoc._jax import jit, matmul
+from jaxassoc._scale import magnitude
+from jaxassoc._twovalued import nan_unless
+
+__all__ = ["energy", "retrieve"]
+
+SHARPNESS = 30.0
+BLOCK_SCORES, LEAST_BLOCK = 2**22, 128  # the scores held at once, and the fewest queries in a block
+SMALL_STORE, FEW_UNITS = 2**12, 8
+
+
+def retrieve(
+    patterns: ArrayLike,
+    queries: ArrayLike,
+    values: ArrayLike = None,
+    *,
+    similarity: str = "euclidean",
+    sharpness: float | Array = SHARPNESS,
+    beta: float | Array | None = None,
+    steps: int = 1,
+    known: ArrayLike = None,
+) -> Array:
+    """Mix the patterns, weighing each x by softmax(β · score(q, x)).
+
+    Args:
+        patterns: Real rows, shape (patterns, units).
+        queries: Shape (..., units).
+        values: What to mix in place of the patterns, shape (patterns, ...).
+        similarity: The score: "euclidean" is −‖q − x‖², "cosine" ignores length, and "dot" is
+            q · x, as in attention, which favours long patterns.
+        sharpness: Sets β from the data, whatever their scale and offset: β is the sharpness over
+            the squared distance from q to its nearest pattern, or over the patterns' variance if
+            that is less. So a stored pattern retrieves itself. Values from 1 to 5 blend neighbours,
+            and give the gradients that a trained layer needs.
+        beta: A fixed β, in place of `sharpness`.
+        steps: How many times to retrieve, each time from the last result.
+        known: A boolean mask, shape (units,) or like `queries`. Those entries are compared and
+            kept. The others are filled in, whatever the query has there.
+
+    Returns:
+        Shape (..., units), or (...,) followed by the shape of a value.
+
+    Example:
+        >>> retrieve([[1, 1], [2, 2], [100, 100]], [1.2, 0.9]).round(3).tolist()
+        [1.0, 1.0]
+    """
+    arguments = _arguments(patterns, queries, similarity, sharpness, beta, known)
+    if values is not None:
+        values, count = as_array(values, "values"), len(arguments[0])
+        if values.shape[:1] != (count,):
+            raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
+    return _retrieve(*arguments, values, similarity, as_count("steps", steps))
+
+
+def energy(
+    patterns: ArrayLike,
+    queries: ArrayLike,
+    *,
+    similarity: str = "euclidean",
+    sharpness: float | Array = SHARPNESS,
+    beta: float | Array | None = None,
+) -> Array:
+    """E(q) = −log Σ exp(β · score(q, x)) / β, plus ½‖q‖² for "dot". Arguments are as in `retrieve`.
+
+    With a fixed `beta`, a step of "euclidean" or "dot" retrieval never raises it.
+
+    Example:
+        >>> energy([[0, 0], [9, 9]], [1, 2], beta=1.0).round(3).item()
+        5.0
+    """
+    return _energy(*_arguments(patterns, queries, similarity, sharpness, beta, None), similarity)
+
+
+def _arguments(
+    patterns: Any, queries: Any, similarity: str, sharpness: Any, beta: Any, known: Any
+) -> tuple[Array, Array, Array | None, Any, Any]:
+    check_option("similarity", similarity, ("euclidean", "cosine", "dot"))
+    patterns, queries = as_rows(patterns, "patterns"), as_array(queries, "queries")
+    if queries.shape[-1:] != patterns.shape[1:]:
+        remedy = "Make each query as long as a pattern, and flatten images."
+        raise shape_error("queries", queries, f"(..., {patterns.shape[1]})", remedy)
+    tiny = float(np.finfo(np.float32).tiny)
+    beta = None if beta is None else as_setting("beta", beta, tiny)
+    known = None if known is None else as_known(known, queries)
+    return patterns, queries, known, as_setting("sharpness", sharpness, tiny), beta
+
+
+class _Store(NamedTuple):
+    """The patterns, moved and scaled so that their squares neither overflow nor cancel."""
+
+    similarity: str
+    keys: Array
+    centre: Array
+    scale: Array
+    squares: Array
+    variance: Array
+    sharpness: Array
+    beta: Array | None
+
+    def logits(self, queries: Array, known: Array | None) -> tuple[Array, Array, Array]:
+        """β · score less its maximum, and in the caller's units that best score and β."""
+        q = (queries - self.centre) / self.scale
+        q = q if known is None else jnp.where(known, q, 0)
+        scores, offset = self._scores(q, known)
+        top = scores.max(-1, keepdims=True)
+        eps = jnp.finfo(q.dtype).eps
+        unit = 1 if self.similarity == "cosine" else self.scale
+        if self.beta is None:
+            # Half the squared distance stands in for the shortfall of a product.
+            reach = self.variance if self.similarity == "euclidean" else self.variance / 2
+            if self.similarity != "dot":
+                shortfall = (self.similarity == "cosine") - (top + offset)
+                reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
+            beta = self.sharpness / jnp.maximum(reach, eps**2 / 100)
+        else:
+            beta = jnp.minimum(self.beta * unit * unit, jnp.finfo(q.dtype).max)
+        # A query that is not finite must not come out as a plausible pattern.
+        beta = beta + 0 * (q.sum(-1, keepdims=True) + self.variance)
+        return beta * (scores - top), (top + offset) * unit * unit, beta / unit / unit
+
+    def _scores(self, q: Array, known: Array | None) -> tuple[Array, Array | int]:
+        """The scores, less a part that is the same for every pattern, and that part."""
+        if self.similarity == "euclidean" and _is_direct(self.keys):
+            squares = (q[:, None] - self.keys[None]) ** 2
+            return -squares.sum(-1, where=None if known is None else known[:, None]), 0
+        if self.similarity == "dot":
+            return matmul(q, self.keys.T), 0
+        squares = self.squares
+        if known is not None:
+            squares = matmul(known.astype(q.dtype), (self.keys**2).T)
+        own = (q * q).sum(-1, keepdims=True)
+        if self.similarity == "cosine":
+            return matmul(q * _inverse_length(own), self.keys.T) * _inverse_length(squares), 0
+        return matmul(2 * q, self.keys.T) - squares, -own
+
+
+def _is_direct(patterns: Array) -> bool:
+    """Whether to subtract patterns from queries: slower than a product, but nothing cancels."""
+    return patterns.size <= SMALL_STORE or patterns.shape[1] <= FEW_UNITS
+
+
+def _inverse_length(squares: Array) -> Array:
+    return lax.rsqrt(jnp.where(squares > 0, squares, 1))
+
+
+def _store(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> _Store:
+    centre = jnp.zeros_like(patterns[:1])
+    if similarity == "euclidean":
+        # The centre matters only to rounding, so a median of a few serves, and resists outliers.
+        few = lax.stop_gradient(patterns[:: -(-len(patterns) // 9)])
+        centre = jnp.sort(few, 0)[None, (len(few) - 1) // 2]
+    ends = jnp.vstack([patterns.max(0), patterns.min(0)])
+    scale = magnitude(ends - centre)
+    keys = (patterns - centre) / scale
+    squares = (keys**2).sum(-1)[None]
+    if similarity == "cosine":
+        variance = 1 - (matmul(_inverse_length(squares) / len(keys), keys) ** 2).sum()
+    elif similarity == "dot":
+        variance = keys.var(0).sum()
+    else:
+        variance = squares.mean() - (keys.mean(0) ** 2).sum()
+    beta = None if beta is None else jnp.asarray(beta, keys.dtype)
+    sharpness = jnp.asarray(sharpness, keys.dtype)
+    return _Store(similarity, keys, centre, scale, squares, variance, sharpness, beta)
+
+
+def _mix(logits: Array, values: Array) -> Array:
+    """softmax(logits) · values. Where one pattern has all the weight, a look-up is as exact."""
+    count = len(values)
+    matters = logits > math.log(jnp.finfo(logits.dtype).eps / (2 * count))
+    tags = jnp.arange(count, 2 * count, dtype=logits.dtype)
+    tag = jnp.where(matters, tags[None], 0).sum(-1)  # the sum of two tags is larger than any one
+
+    def product() -> Array:
+        shares = jnp.exp(logits)
+        return matmul(shares, values) / shares.sum(-1, keepdims=True)
+
+    def look_up() -> Array:
+        return jnp.take(values, tag.astype(jnp.int32) - count, 0, mode="clip")
+
+    if values.size <= SMALL_STORE or 2 * count > 1 / jnp.finfo(logits.dtype).eps:
+        return product()
+    return lax.cond(((tag >= count) & (tag < 2 * count)).all(), look_up, product)
+
+
+def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | None) -> Array:
+    units = patterns.shape[1]
+    known = None if known is None else jnp.broadcast_to(known, queries.shape).reshape(-1, units)
+    rows = queries.reshape(-1, units).astype(patterns.dtype), known
+    per_query = patterns.size if _is_direct(patterns) else len(patterns)
+    most = max(BLOCK_SCORES // per_query, LEAST_BLOCK)
+    if len(rows[0]) > most:  # or the gradient would keep the scores of every block
+        function = jax.checkpoint(function, prevent_cse=False)
+    result = map_blocks(lambda block: function(*block), rows, most)
+    return result.reshape(queries.shape[:-1] + result.shape[1:])
+
+
+@jit("similarity", "steps")
+def _retrieve(
+    patterns: Array,
+    queries: Array,
+    known: Array | None,
+    sharpness: Any,
+    beta: Any,
+    values: Array | None,
+    similarity: str,
+    steps: int,
+) -> Array:
+    dtype = float_dtype(patterns, queries, patterns if values is None else values)
+    patterns = patterns.astype(dtype)
+    store = _store(patterns, similarity, sharpness, beta)
+
+    def run(queries: Array, known: Array | None) -> Array:
+        def update(state: Array, compared: Array | None) -> Array:
+            mixed = _mix(store.logits(state, compared)[0], patterns)
+            return mixed if known is None else jnp.where(known, queries, mixed)
+
+        updates = steps - (values is not None)
+        state = update(queries, known) if updates else queries
+        if updates > 1:
+            state = lax.fori_loop(1, updates, lambda _, state: update(state, None), state)
+        if values is None:
+            return state
+        table = values.reshape(len(values), -1).astype(dtype)
+        mixed = _mix(store.logits(state, None if updates else known)[0], table)
+        return nan_unless(jnp.isfinite(table).all(), mixed).reshape(len(mixed), *values.shape[1:])
+
+    return _in_blocks(run, patterns, queries, known)
+
+
+@jit("similarity")
+def _energy(
+    patterns: Array, queries: Array, known: Array | None, sharpness: Any, beta: Any, similarity: str
+) -> Array:
+    patterns = patterns.astype(float_dtype(patterns, queries))
+    store = _store(patterns, similarity, sharpness, beta)
+
+    def run(queries: Array, known: Array | None) -> Array:
+        logits, best, beta = store.logits(queries, known)
+        free = -best - jnp.log(jnp.exp(logits).sum(-1, keepdims=True)) / beta
+        return free[:, 0] + ((queries**2).sum(-1) / 2 if similarity == "dot" else 0)
+
+    return _in_blocks(run, patterns, queries, known)
