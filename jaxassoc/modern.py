@@ -4,7 +4,6 @@ A modern Hopfield memory (Ramsauer et al., 2020) compares a query with each patt
 scores with a softmax, and mixes the patterns. It needs no storing step, and is differentiable.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -31,7 +30,7 @@ from jaxassoc._twovalued import nan_unless
 __all__ = ["energy", "retrieve"]
 
 SHARPNESS = 30.0
-BLOCK_SCORES, LEAST_BLOCK = 2**22, 128  # the scores held at once, and the fewest queries in a block
+BLOCK_SCORES, LEAST_BLOCK = 2**20, 128  # the scores held at once, and the fewest queries in a block
 SMALL_STORE, FEW_UNITS = 2**12, 8
 
 
@@ -192,21 +191,20 @@ def _store(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> _Stor
 
 def _mix(logits: Array, values: Array) -> Array:
     """softmax(logits) · values. Where one pattern has all the weight, a look-up is as exact."""
-    count = len(values)
-    matters = logits > math.log(jnp.finfo(logits.dtype).eps / (2 * count))
-    tags = jnp.arange(count, 2 * count, dtype=logits.dtype)
-    tag = jnp.where(matters, tags[None], 0).sum(-1)  # the sum of two tags is larger than any one
+    shares = jnp.exp(logits)
+    total = shares.sum(-1, keepdims=True)
 
     def product() -> Array:
-        shares = jnp.exp(logits)
-        return matmul(shares, values) / shares.sum(-1, keepdims=True)
+        return matmul(shares, values) / total
 
     def look_up() -> Array:
-        return jnp.take(values, tag.astype(jnp.int32) - count, 0, mode="clip")
+        rows = jnp.arange(len(values), dtype=shares.dtype)[None]
+        best = jnp.where(shares == 1, rows, 0).max(-1)  # XLA does not vectorise argmax
+        return jnp.take(values, best.astype(jnp.int32), 0, mode="clip")
 
-    if values.size <= SMALL_STORE or 2 * count > 1 / jnp.finfo(logits.dtype).eps:
+    if values.size <= SMALL_STORE or len(values) > 1 / jnp.finfo(shares.dtype).eps:
         return product()
-    return lax.cond(((tag >= count) & (tag < 2 * count)).all(), look_up, product)
+    return lax.cond((total == 1).all(), look_up, product)
 
 
 def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | None) -> Array:
