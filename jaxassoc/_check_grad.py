@@ -1,0 +1,130 @@
+"""Checking a hand-derived gradient against automatic differentiation."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._inputs import ArrayLike, as_float, check_range, float_dtype
+from jaxassoc._jax import jit
+from jaxassoc._signals import cast_like, half_square, output_errors
+from jaxassoc._training import Rule
+
+
+class GradCheck(NamedTuple):
+    """How far a rule is from `jax.grad`.
+
+    Attributes:
+        ok: Whether `worst` is within the tolerance. It is False if anything is NaN.
+        errors: The relative error of each leaf of the gradient, in a pytree like the parameters.
+        loss_error: The relative error of E.
+        worst: The largest of all these errors.
+    """
+
+    ok: Array
+    errors: Any
+    loss_error: Array
+    worst: Array
+
+
+def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
+    """E = ½ Σ (d − y)², over the entries whose target d is not NaN.
+
+    This is the error that every rule differentiates. Its gradient is finite where d is NaN.
+
+    Args:
+        y: Outputs of any shape.
+        targets: Desired outputs of the same shape.
+
+    Example:
+        >>> squared_error([1, 5], [4, float("nan")]).item()
+        4.5
+    """
+    return _squared_error(as_float(y, "y"), as_float(targets, "targets"))
+
+
+@jit()
+def _squared_error(y: Array, targets: Array) -> Array:
+    return half_square(output_errors(y, targets))
+
+
+def check_grad(
+    rule: Rule,
+    apply: Callable[[Any, Any], Array],
+    params: Any,
+    x: ArrayLike,
+    targets: ArrayLike,
+    *,
+    tolerance: float | None = None,
+) -> GradCheck:
+    """Compare a hand-derived gradient with `jax.grad` of E = ½ Σ (targets − apply(params, x))².
+
+    A leaf's error is its largest difference over its largest true entry. A leaf whose gradient
+    nearly cancels has only rounding left to compare, so that divisor is at least 10⁴ eps (0.1% in
+    float32) of the largest entry in any leaf.
+
+    Args:
+        rule: `rule(params, x, targets) -> (E, grads)`. It need not be traceable.
+        apply: `apply(params, x) -> outputs`, which JAX must be able to differentiate.
+        params: Any pytree of arrays.
+        x: Inputs.
+        targets: Desired outputs, NaN where there is none. If they have k channels and the output
+            has more, its first k are the visible ones.
+        tolerance: The largest error that passes: by default 1e-10 in float64, 1e-3 in float32.
+
+    Returns:
+        `.ok`, `.errors` for each leaf, `.loss_error` and `.worst`.
+
+    Example:
+        >>> def rule(w, x, d):
+        ...     e = d - w * x
+        ...     return (e**2).sum() / 2, -(e * x).sum()
+        >>> bool(check_grad(rule, lambda w, x: w * x, 0.5, [[1], [2]], [[3], [5]]).ok)
+        True
+    """
+    x, targets = as_float(x, "x"), as_float(targets, "targets")
+    params = jax.tree.map(partial(as_float, name="params"), params)
+    wide = all(float_dtype(leaf) == jnp.float64 for leaf in jax.tree.leaves((params, x)))
+    tolerance = (1e-10 if wide else 1e-3) if tolerance is None else tolerance
+    check_range("tolerance", tolerance, 0)
+    answer = rule(params, x, targets)
+    got, wanted = (jax.tree.map(jnp.shape, tree) for tree in (answer, (0.0, params)))
+    if got != wanted:
+        raise ValueError(
+            f"rule returned shapes {got}, but must return {wanted}: "
+            "the error E, and a gradient shaped like params."
+        )
+    return _compare(apply, answer, params, x, targets, tolerance)
+
+
+@jit("apply")
+def _compare(
+    apply: Callable[[Any, Any], Array],
+    answer: Any,
+    params: Any,
+    x: Array,
+    targets: Array,
+    tolerance: float,
+) -> GradCheck:
+    def error(params: Any) -> Array:
+        y = apply(params, x)
+        return _squared_error(y[..., : targets.shape[-1]] if targets.ndim > 1 else y, targets)
+
+    def size(leaf: Array) -> Array:
+        return jnp.abs(leaf).max(initial=0).astype(x.dtype)
+
+    def relative(ours: Array, true: Array, floor: Array | float) -> Array:
+        difference = size(ours - true)
+        return jnp.where(difference == 0, 0, difference / jnp.maximum(size(true), floor))
+
+    true_loss, true_grads = true = jax.value_and_grad(error)(params)
+    loss, grads = cast_like(answer, true)
+    largest = jnp.stack([size(leaf) for leaf in jax.tree.leaves(true_grads)]).max()
+    floor = 1e4 * jnp.finfo(x.dtype).eps * largest
+    errors = jax.tree.map(partial(relative, floor=floor), grads, true_grads)
+    loss_error = relative(loss, true_loss, 0)
+    every = jnp.stack([loss_error, *jax.tree.leaves(errors)])
+    return GradCheck((every <= tolerance).all(), errors, loss_error, every.max())

@@ -1,0 +1,1 @@
+"""Networks whose synapses are filters: the machinery behind `fir` and `delay`."""

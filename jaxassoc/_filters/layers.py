@@ -1,0 +1,93 @@
+"""What a layer of filters offers, and the checks on a stack of them."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol, Self, TypeAlias
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxassoc._activations import Activation, check_activation
+from jaxassoc._inputs import as_count
+
+
+class Layer(Protocol):
+    """A pytree whose synapses are finite impulse responses, however it parametrises them."""
+
+    @property
+    def bias(self) -> Array:
+        """Shape (outputs,)."""
+
+    @property
+    def activation(self) -> Activation:
+        """The units' φ."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(taps, inputs, outputs)."""
+
+    def filters(self) -> Array:
+        """The impulse responses, of that shape."""
+
+    def reads(self) -> Array | None:
+        """A mask of the taps that are read, or None for all. A NaN under the others is harmless."""
+
+    def gradient(self, filters: Array, bias: Array) -> Self:
+        """The gradient of the parameters, given those of the impulse responses and the bias."""
+
+
+Layers: TypeAlias = Sequence[Layer]
+
+
+def layer_plan(
+    key: Array, sizes: Sequence[int], activation: Activation, output_activation: Activation
+) -> list[tuple[Array, int, int, Activation]]:
+    """A key, the inputs, the outputs and the activation of each layer."""
+    sizes = as_sizes(sizes)
+    check_activation("activation", activation)
+    check_activation("output_activation", output_activation)
+    depth = len(sizes) - 1
+    activations = [activation] * (depth - 1) + [output_activation]
+    return list(zip(jax.random.split(key, depth), sizes[:-1], sizes[1:], activations, strict=True))
+
+
+def as_sizes(sizes: Sequence[int]) -> list[int]:
+    """The units in each layer, from the inputs to the outputs."""
+    if np.ndim(sizes) != 1 or len(sizes) < 2:
+        raise ValueError(
+            f"sizes is {sizes!r}, but must list the inputs, any hidden layers and the outputs, "
+            "such as (1, 8, 1)."
+        )
+    return [as_count("each of sizes", size) for size in sizes]
+
+
+def per_layer(name: str, value: Any, depth: int) -> list[Any]:
+    """A setting that was given once, or once for each layer."""
+    values = list(value) if np.ndim(value) else [value] * depth
+    if len(values) != depth:
+        raise ValueError(
+            f"{name} has {len(values)} entries, but the network has {depth} layers of weights. "
+            "Give one number, or one for each."
+        )
+    return values
+
+
+def check_layers(layers: Layers) -> None:
+    """Refuse what is not a single network whose layers fit each other."""
+    if not (isinstance(layers, Sequence) and layers and all(hasattr(a, "filters") for a in layers)):
+        raise ValueError(
+            f"layers is a {type(layers).__name__}, but must be a tuple of layers, as init returns."
+        )
+    shapes = [layer.shape for layer in layers]
+    if any(len(shape) != 3 for shape in shapes):
+        raise ValueError(
+            f"layers have filters of shapes {shapes}, but each must be (taps, inputs, outputs). "
+            "Use jax.vmap for a stack of networks."
+        )
+    biases = [layer.bias.shape for layer in layers]
+    outputs = [shape[2:] for shape in shapes]
+    if biases != outputs or [shape[1:2] for shape in shapes[1:]] != outputs[:-1]:
+        raise ValueError(
+            f"layers have (taps, inputs, outputs) of {shapes} and biases of shapes {biases}. "
+            "Give each output one bias, and one input in the next layer."
+        )

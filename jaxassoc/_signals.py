@@ -1,0 +1,94 @@
+"""Checks and arithmetic that all temporal networks share. A signal is (..., time, channels)."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._inputs import float_dtype, shape_error
+
+Tree = TypeVar("Tree")
+
+
+def check_signal(name: str, x: Array, channels: int) -> None:
+    """Refuse what is not a signal with this many channels."""
+    if x.ndim < 2 or x.shape[-1] != channels:
+        remedy = (
+            f"Give a single channel its axis with {name}[..., None]."
+            if channels == 1
+            else "Put time before channels, with one channel for each input of the network."
+        )
+        raise shape_error(name, x, f"(..., time, {channels})", remedy)
+
+
+def check_sample(name: str, x: Array, channels: int) -> None:
+    """Refuse what is not one sample with this many channels."""
+    if x.shape[-1:] != (channels,):
+        remedy = "Pass one sample, with its channels on the last axis even if there is only one."
+        raise shape_error(name, x, f"(..., {channels})", remedy)
+
+
+def check_targets(targets: Array, shape: tuple[int, ...]) -> None:
+    """Refuse targets that are not shaped like the output, which would broadcast silently."""
+    if targets.shape != shape:
+        remedy = "Give one target for each output, with NaN wherever there is none."
+        raise shape_error("targets", targets, str(shape), remedy)
+
+
+def check_stream(name: str, x: Array, channels: int) -> None:
+    """Refuse what is not a single signal."""
+    check_signal(name, x, channels)
+    if x.ndim > 2:
+        remedy = "On-line learning follows one stream; use jax.vmap for several."
+        raise shape_error(name, x, f"(time, {channels})", remedy)
+
+
+def check_state(state: Any, expected: Any, source: str) -> None:
+    """Refuse a state whose arrays are not shaped like the expected ones."""
+    got, wanted = ([jnp.shape(a) for a in jax.tree.leaves(tree)] for tree in (state, expected))
+    if got != wanted:
+        raise ValueError(
+            f"state has shapes {got}, but must have {wanted}. Start from {source}, "
+            "or pass the state that the last call returned."
+        )
+
+
+def cast(tree: Tree, dtype: Any) -> Tree:
+    """Every leaf as an array of this dtype."""
+    return jax.tree.map(lambda a: jnp.asarray(a, dtype), tree)
+
+
+def cast_like(tree: Tree, model: Any) -> Tree:
+    """Every leaf in the floating dtype of the model's leaf, as gradients and loop states need."""
+    return jax.tree.map(lambda a, b: a.astype(float_dtype(b)), tree, model)
+
+
+def finite_or_nan(x: Array) -> Array:
+    """Infinities as NaN: a saturating unit would turn them into plausible numbers."""
+    return jnp.where(jnp.isinf(x), jnp.nan, x)
+
+
+def delayed(x: Array, lag: int, axis: int = -2) -> Array:
+    """x(t − lag) along an axis, with zeros coming in. A negative lag looks ahead."""
+    widths = [(0, 0, 0)] * x.ndim
+    lag = max(-x.shape[axis], min(lag, x.shape[axis]))
+    widths[axis] = (lag, -lag, 0)
+    return lax.pad(x, jnp.zeros((), x.dtype), widths)
+
+
+def output_errors(y: Array, targets: Array) -> Array:
+    """The errors e = d − y, and zero wherever the target d is NaN."""
+    check_targets(targets, y.shape)
+    targets = targets.astype(y.dtype)
+    return jnp.where(jnp.isnan(targets), 0, finite_or_nan(targets) - y)
+
+
+def half_square(errors: Array) -> Array:
+    """E = ½ Σ e²."""
+    return jnp.sum(jnp.square(errors)) / 2
+
+
+def random_weights(key: Array, shape: tuple[int, ...], fan_in: float, dtype: Any) -> Array:
+    """Normal weights of variance 1 / fan_in. A key gives the same ones in every dtype."""
+    return (jax.random.normal(key, shape, jnp.float32) * max(fan_in, 1e-30) ** -0.5).astype(dtype)

@@ -1,0 +1,188 @@
+"""The one training loop."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from jaxassoc._inputs import ArrayLike, as_count, as_float, is_traced
+from jaxassoc._jax import jit
+from jaxassoc._progress import progress_bar
+from jaxassoc._signals import cast_like
+
+Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
+"""`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""
+
+Gradient: TypeAlias = Callable[[Any, Any, Any, Any, Array], tuple[Any, Array, Any]]
+"""`gradient(settings, params, state, data, step) -> (state, E, grads)`."""
+
+BAR_UPDATES = 25
+
+
+class Trained(NamedTuple):
+    """The result of training.
+
+    Attributes:
+        params: The network after the last update.
+        losses: The error E before each update, shape (steps,).
+        optimizer_state: Pass it back as `optimizer_state` to go on training.
+        diverged: Whether the last error or any parameter is NaN or infinite.
+    """
+
+    params: Any
+    losses: Array
+    optimizer_state: Any
+    diverged: Array
+
+
+def train(
+    rule: Rule,
+    params: Any,
+    x: ArrayLike,
+    targets: ArrayLike,
+    optimizer: optax.GradientTransformation,
+    steps: int,
+    *,
+    key: Array | None = None,
+    batch_size: int | None = None,
+    augment: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None,
+    optimizer_state: Any = None,
+    progress: bool = True,
+) -> Trained:
+    """Train any network: repeat `E, grads = rule(params, x, targets)` and an optax update.
+
+    Learned delays are clipped to their range after each update. To train many networks at once,
+    put `jax.vmap` around this function, or around the rule to keep the progress bar.
+
+    Args:
+        rule: Such as `fir.temporal_backprop`, `rnn.bptt` or `jax.value_and_grad` of a loss.
+        params: The network to start from.
+        x: Inputs, as the rule takes them.
+        targets: Desired outputs, NaN where there is none.
+        optimizer: Any first-order optax optimizer.
+        steps: The number of updates.
+        key: Needed by `batch_size` and `augment`. Use a new one to go on training.
+        batch_size: Draw this many rows of the first axis for each update, with replacement.
+        augment: `augment(key, x, targets) -> (x, targets)`, called afresh for each update, for
+            example to add noise to the input.
+        optimizer_state: That of an earlier result, to go on from it.
+        progress: Show a bar on a terminal or in a notebook.
+
+    Returns:
+        `.params`, `.losses`, `.optimizer_state` and `.diverged`.
+
+    Example:
+        >>> import jax, optax
+        >>> from jaxassoc import fir
+        >>> x = jax.random.normal(jax.random.key(0), (50, 1))
+        >>> layers = fir.init(jax.random.key(1), (1, 1), taps=3)
+        >>> result = train(fir.temporal_backprop, layers, x, 2 * x, optax.sgd(0.01), 100)
+        >>> round(result.params[0].weights[0].item(), 3)
+        2.0
+    """
+    x, targets = as_float(x, "x"), as_float(targets, "targets")
+    if key is None and (batch_size is not None or augment is not None):
+        raise ValueError("key is None, but batch_size and augment need one: jax.random.key(0).")
+    if batch_size is not None:
+        batch_size = as_count("batch_size", batch_size)
+        if x.ndim < 3 or x.shape[:1] != targets.shape[:1]:
+            raise ValueError(
+                f"x has shape {x.shape} and targets {targets.shape}, but batch_size needs both as "
+                "(recordings, time, channels). Cut a single recording into pieces first."
+            )
+    settings, data = (rule, batch_size, augment), (key, x, targets)
+    return descend(
+        _sampled_gradient, settings, params, None, data, optimizer, optimizer_state, steps, progress
+    )
+
+
+def _sampled_gradient(
+    settings: Any, params: Any, state: None, data: Any, step: Array
+) -> tuple[None, Array, Any]:
+    (rule, batch_size, augment), (key, x, targets) = settings, data
+    if key is not None:
+        rows_key, augment_key = jax.random.split(jax.random.fold_in(key, step))
+    if batch_size is not None:
+        rows = jax.random.randint(rows_key, (batch_size,), 0, len(x), jnp.int32)
+        x, targets = x[rows], targets[rows]
+    if augment is not None:
+        x, targets = augment(augment_key, x, targets)
+    return state, *rule(params, x, targets)
+
+
+def descend(
+    gradient: Gradient,
+    settings: Hashable,
+    params: Any,
+    state: Any,
+    data: Any,
+    optimizer: optax.GradientTransformation,
+    optimizer_state: Any,
+    steps: int,
+    progress: bool,
+) -> Trained:
+    """The loop behind `train`, for a gradient that may carry a state from update to update."""
+    steps = as_count("steps", steps)
+    if not hasattr(optimizer, "update"):
+        raise ValueError(
+            f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
+        )
+    if optimizer_state is None:
+        optimizer_state = optimizer.init(params)
+    carry, data = (params, optimizer_state, state), jax.tree.map(jnp.asarray, data)
+    traced = any(map(is_traced, jax.tree.leaves((carry, data))))
+    # Chunks of one length compile once. Between them the bar moves and Ctrl-C is heard.
+    longest = steps if traced else max(1, steps // BAR_UPDATES)
+    length = next(n for n in range(longest, 0, -1) if steps % n == 0)
+    history = []
+    with progress_bar(steps, "training", progress and not traced) as bar:
+        for start in range(0, steps, length):
+            carry, losses = _updates(gradient, settings, optimizer, length, carry, data, start)
+            history.append(jax.block_until_ready(losses))
+            if not bar.disable and not is_traced(losses):
+                bar.set_postfix(E=jax.device_get(losses)[-1].mean(), refresh=False)
+            bar.update(length)
+    params, optimizer_state, _ = carry
+    return Trained(params, jnp.concatenate(history), optimizer_state, diverged(params, losses[-1]))
+
+
+@jit("gradient", "settings", "optimizer", "length")
+def _updates(
+    gradient: Gradient,
+    settings: Hashable,
+    optimizer: optax.GradientTransformation,
+    length: int,
+    carry: Any,
+    data: Any,
+    start: int,
+) -> tuple[Any, Array]:
+    def update(carry: Any, step: Array) -> tuple[Any, Array]:
+        params, optimizer_state, state = carry
+        state, loss, grads = gradient(settings, params, state, data, step)
+        updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
+        params = in_range(cast_like(optax.apply_updates(params, updates), params))
+        return (params, optimizer_state, state), loss
+
+    return lax.scan(update, carry, start + jnp.arange(length, dtype=jnp.int32))
+
+
+def in_range(params: Any) -> Any:
+    """Clip every part of a pytree that has limits, which it states by a `clipped` method."""
+
+    def limited(part: Any) -> bool:
+        return hasattr(part, "clipped")
+
+    return jax.tree.map(lambda p: p.clipped() if limited(p) else p, params, is_leaf=limited)
+
+
+@jit()
+def diverged(params: Any, loss: Array) -> Array:
+    """Whether a loss or any parameter is not finite: one answer for each of a stack of losses."""
+    finite = jnp.isfinite(loss)
+    for leaf in jax.tree.leaves(params):
+        own = loss.ndim if leaf.shape[: loss.ndim] == loss.shape else 0
+        finite &= jnp.isfinite(leaf).all(tuple(range(own, leaf.ndim)))
+    return ~finite

@@ -1,0 +1,95 @@
+"""The FIR multilayer perceptron: its layers, and how they start."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._activations import Activation
+from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
+from jaxassoc._inputs import as_count
+from jaxassoc._signals import random_weights
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Layer:
+    """One layer of FIR synapses: y(t) = φ(Σₗ x(t − l) weights[l] + bias).
+
+    Attributes:
+        weights: Shape (taps, inputs, outputs). `weights[l]` multiplies the input l steps ago.
+        bias: Shape (outputs,).
+        activation: The name of φ, or a function. It is static: it does not train.
+    """
+
+    weights: Array
+    bias: Array
+    activation: Activation = field(default="linear", metadata={"static": True})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(taps, inputs, outputs)."""
+        return self.weights.shape
+
+    def filters(self) -> Array:
+        """The impulse response of every synapse."""
+        return self.weights
+
+    def reads(self) -> None:
+        """Which taps are read: all of them."""
+
+    def gradient(self, filters: Array, bias: Array) -> Self:
+        """The gradient of this layer, given those of its impulse responses and its bias."""
+        return replace(self, weights=filters, bias=bias)
+
+
+Layers: TypeAlias = tuple[Layer, ...]
+
+
+def init(
+    key: Array,
+    sizes: Sequence[int],
+    taps: int | Sequence[int],
+    *,
+    activation: Activation = "tanh",
+    output_activation: Activation = "linear",
+    dtype: Any = float,
+) -> Layers:
+    """A FIR network with random weights of variance 1 / (taps · inputs), and zero biases.
+
+    Args:
+        key: A JAX random key.
+        sizes: The number of units in each layer, from the inputs to the outputs.
+        taps: Coefficients in each synapse: one number, or one for each layer of weights.
+        activation: Of the hidden units: "tanh", "logistic", "relu", "softplus", "linear", or a
+            function that acts on each element alone.
+        output_activation: Of the output units.
+        dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
+
+    Returns:
+        A tuple of layers, each with `.weights` (taps, inputs, outputs) and `.bias`.
+
+    Example:
+        >>> [layer.weights.shape for layer in init(jax.random.key(0), (1, 8, 2), taps=(5, 3))]
+        [(5, 1, 8), (3, 8, 2)]
+    """
+    plan = layer_plan(key, sizes, activation, output_activation)
+    counts = [as_count("taps", count) for count in per_layer("taps", taps, len(plan))]
+    return tuple(
+        Layer(random_weights(k, (n, i, o), n * i, dtype), jnp.zeros(o, dtype), phi)
+        for n, (k, i, o, phi) in zip(counts, plan, strict=True)
+    )
+
+
+def receptive_field(layers: Layers) -> int:
+    """How many input samples one output depends on: 1 + Σ (taps − 1).
+
+    Example:
+        >>> receptive_field(init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
+        7
+    """
+    check_layers(layers)
+    return 1 + sum(layer.shape[0] - 1 for layer in layers)

@@ -1,0 +1,276 @@
+"""The fully recurrent network, and how it runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._activations import Activation, activate, check_activation
+from jaxassoc._inputs import ArrayLike, as_count, as_float, check_range, is_traced, shape_error
+from jaxassoc._jax import jit, matmul
+from jaxassoc._signals import cast, check_sample, check_signal, finite_or_nan, random_weights
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Network:
+    """A fully recurrent network: y(t) = (1 − leak) y(t−1) + leak φ(y(t−1) W + u(t) U + b).
+
+    Attributes:
+        recurrent: W, shape (units, units), indexed from → to.
+        input: U, shape (inputs, units).
+        bias: b, shape (units,).
+        readout: None, or the weights (units, outputs) of a linear output layer.
+        readout_bias: None, or its bias (outputs,).
+        initial: None for a zero state before the first sample, or a learned one (units,).
+        leak: One share in (0, 1], or one for each unit. It is static: it does not train.
+        activation: The name of φ, or a function. It is static too.
+    """
+
+    recurrent: Array
+    input: Array
+    bias: Array
+    readout: Array | None = None
+    readout_bias: Array | None = None
+    initial: Array | None = None
+    leak: float | tuple[float, ...] = field(default=1.0, metadata={"static": True})
+    activation: Activation = field(default="tanh", metadata={"static": True})
+
+
+def init(
+    key: Array,
+    inputs: int,
+    units: int,
+    *,
+    outputs: int | None = None,
+    leak: float | Sequence[float] = 1.0,
+    learn_initial: bool = False,
+    gain: float = 0.9,
+    activation: Activation = "tanh",
+    dtype: Any = float,
+) -> Network:
+    """A recurrent network with random weights and zero biases.
+
+    The recurrent weights are an orthogonal matrix times `gain`, so at first every direction of the
+    state fades at the same rate.
+
+    Args:
+        key: A JAX random key.
+        inputs: The number of input channels. It may be 0.
+        units: The number of recurrent units.
+        outputs: The size of a linear readout. Without one, the units are the output.
+        leak: The share of its state that a unit replaces at each step: one number in (0, 1], or
+            one for each unit. Small values make slow units.
+        learn_initial: Make the state before the first sample a parameter, starting at zero.
+        gain: The size of every eigenvalue of the recurrent weights.
+        activation: "tanh", "logistic", "relu", "softplus", "linear", or a function that acts on
+            each element alone.
+        dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
+
+    Returns:
+        A pytree with `.recurrent` (units, units), `.input` (inputs, units) and `.bias`.
+
+    Example:
+        >>> params = init(jax.random.key(0), 2, 5, outputs=1)
+        >>> params.recurrent.shape, params.input.shape, params.readout.shape
+        ((5, 5), (2, 5), (5, 1))
+    """
+    inputs, units = as_count("inputs", inputs, 0), as_count("units", units)
+    outputs = None if outputs is None else as_count("outputs", outputs)
+    check_activation("activation", activation)
+    check_range("gain", gain, 0)
+    recurrent_key, input_key, readout_key = jax.random.split(key, 3)
+    rotation = jax.random.orthogonal(recurrent_key, units, dtype=jnp.float32).astype(dtype)
+    return Network(
+        jnp.asarray(gain, dtype) * rotation,
+        random_weights(input_key, (inputs, units), inputs, dtype),
+        jnp.zeros(units, dtype),
+        None if outputs is None else random_weights(readout_key, (units, outputs), units, dtype),
+        None if outputs is None else jnp.zeros(outputs, dtype),
+        jnp.zeros(units, dtype) if learn_initial else None,
+        _as_leak(leak, units),
+        activation,
+    )
+
+
+def _as_leak(leak: Any, units: int) -> float | tuple[float, ...]:
+    if is_traced(leak):
+        raise ValueError("leak is traced, but is a static setting. Pass plain numbers.")
+    shares = np.asarray(leak, float)
+    if shares.shape not in [(), (units,)] or not np.all((shares > 0) & (shares <= 1)):
+        raise ValueError(
+            f"leak is {leak}, but must be above 0 and at most 1: one number, or {units} of them."
+        )
+    return tuple(shares.tolist()) if shares.ndim else shares.item()
+
+
+def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
+    """The state before the first sample: the learned one if there is one, or else zeros.
+
+    Args:
+        params: The network.
+        batch_shape: The leading axes of the signals to come.
+
+    Returns:
+        The state, shape (*batch_shape, units).
+
+    Example:
+        >>> initial_state(init(jax.random.key(0), 1, 3)).tolist()
+        [0.0, 0.0, 0.0]
+    """
+    check_network(params)
+    state = jnp.zeros_like(params.bias) if params.initial is None else params.initial
+    return jnp.broadcast_to(state, (*batch_shape, len(state)))
+
+
+def apply(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Array:
+    """Run a network over whole signals: y(t) = φ(y(t−1) W + u(t) U + b), if there is no leak.
+
+    Args:
+        params: The network.
+        u: Inputs, shape (..., time, inputs).
+        state: The state before the first sample, (..., units). By default, `initial_state`.
+
+    Returns:
+        The readout (..., time, outputs) if there is one, or else the units (..., time, units).
+
+    Example:
+        >>> apply(init(jax.random.key(0), 1, 3), [[1], [0]]).shape
+        (2, 3)
+    """
+    return stream(params, state, u)[1]
+
+
+def states(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Array:
+    """Like `apply`, but the units (..., time, units) even where there is a readout.
+
+    Example:
+        >>> states(init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
+        (2, 3)
+    """
+    return _stream(params, as_state(state), as_float(u, "u"), False)[1]
+
+
+def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
+    """Take one sample. With `params` bound, this is the function that `lax.scan` wants.
+
+    Args:
+        params: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        u_t: One sample, shape (..., inputs).
+
+    Returns:
+        The next state (..., units), and the output as in `apply`, without its time axis.
+
+    Example:
+        >>> params = init(jax.random.key(0), 1, 3, outputs=1)
+        >>> state, y = step(params, initial_state(params), [1])
+        >>> state.shape, y.shape
+        ((3,), (1,))
+    """
+    return _step(params, as_state(state), as_float(u_t, "u_t"))
+
+
+def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
+    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
+
+    Args:
+        params: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        u: The next inputs, shape (..., time, inputs).
+
+    Returns:
+        The next state (..., units), and the outputs as in `apply`.
+
+    Example:
+        >>> params = init(jax.random.key(0), 1, 3, outputs=1)
+        >>> state, y = stream(params, initial_state(params), [[1], [0]])
+        >>> state.shape, y.shape
+        ((3,), (2, 1))
+    """
+    return _stream(params, as_state(state), as_float(u, "u"), True)
+
+
+@jit()
+def _step(params: Network, state: Array, u_t: Array) -> tuple[Array, Array]:
+    check_network(params)
+    check_sample("u_t", u_t, len(params.input))
+    net, y = cast(params, u_t.dtype), start(params, state, u_t[..., None, :])
+    y, _ = advance(net, y, affine(finite_or_nan(u_t), net.input, net.bias))
+    return y.astype(state.dtype), read(net, y)
+
+
+@jit("readout")
+def _stream(params: Network, state: Array | None, u: Array, readout: bool) -> tuple[Array, Array]:
+    check_network(params)
+    check_signal("u", u, len(params.input))
+    net = cast(params, u.dtype)
+    last, (y, _) = run(net, start(params, state, u), jnp.moveaxis(finite_or_nan(u), -2, 0))
+    y = jnp.moveaxis(read(net, y) if readout else y, 0, -2)
+    return last.astype(u.dtype if state is None else state.dtype), y
+
+
+def as_state(state: ArrayLike | None) -> Any:
+    """A given state as an array."""
+    return None if state is None else as_float(state, "state")
+
+
+def check_network(params: Network) -> None:
+    """Refuse what is not a single recurrent network."""
+    if not isinstance(params, Network):
+        raise ValueError(f"params is a {type(params).__name__}, but must come from rnn.init.")
+    units = params.bias.shape[-1]
+    if params.recurrent.shape != (units, units):
+        remedy = "Use jax.vmap for a stack of networks."
+        raise shape_error("params.recurrent", params.recurrent, str((units, units)), remedy)
+
+
+def start(params: Network, state: Array | None, u: Array) -> Array:
+    """The state before the first sample of each signal in `u`."""
+    state = initial_state(params) if state is None else state
+    shape = (*u.shape[:-2], len(params.bias))
+    if state.shape not in (shape, shape[-1:]):
+        remedy = "Give one state for each signal, or a single one for all."
+        raise shape_error("state", state, str(shape), remedy)
+    # Zeros made from the data are sharded as the data are, which the carry of a loop must be.
+    zeros = jnp.broadcast_to(jnp.zeros_like(u).sum((-2, -1))[..., None], shape)
+    return zeros + jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
+
+
+def affine(x: Array, weights: Array, bias: Any) -> Array:
+    """The product x · weights + bias."""
+    v = matmul(x, weights)
+    return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
+
+
+def read(params: Network, y: Array) -> Array:
+    """The output that the units give."""
+    return y if params.readout is None else affine(y, params.readout, params.readout_bias)
+
+
+def leak_like(params: Network, y: Array) -> Array:
+    """The leak of each unit, shaped like `y`."""
+    return jnp.broadcast_to(jnp.asarray(params.leak, y.dtype), y.shape)
+
+
+def advance(params: Network, y: Array, drive: Array) -> tuple[Array, Array]:
+    """The next state and its slope ∂y/∂v, where the drive is u(t) U + b."""
+    output, slope = activate(params.activation, matmul(y, params.recurrent) + drive)
+    if params.leak == 1:
+        return output, slope
+    leak = leak_like(params, y)
+    return y + leak * (output - y), leak * slope
+
+
+def run(params: Network, y: Array, u: Array) -> tuple[Array, tuple[Array, Array]]:
+    """The last state, and every state and slope. Time is the first axis here."""
+
+    def forward(y: Array, drive: Array) -> tuple[Array, tuple[Array, Array]]:
+        y, slope = advance(params, y, drive)
+        return y, (y, slope)
+
+    return lax.scan(forward, y, affine(u, params.input, params.bias))
