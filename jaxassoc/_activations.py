@@ -28,6 +28,11 @@ def check_activation(name: str, activation: Activation) -> None:
         check_option(name, activation, list(_BUILT_IN))
 
 
+def slope_from_output(activation: Activation) -> Callable[[Array], Array] | None:
+    """φ′(v) as a function of φ(v), or None for a user's function."""
+    return None if callable(activation) else _BUILT_IN[activation][1]
+
+
 def activate(activation: Activation, v: Array) -> tuple[Array, Array]:
     """φ(v) and φ′(v)."""
     if callable(activation):

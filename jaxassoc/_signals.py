@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import float_dtype, shape_error
+from jaxassoc._inputs import ArrayLike, as_float, check_range, float_dtype, shape_error
 
 Tree = TypeVar("Tree")
 
@@ -69,12 +69,34 @@ def finite_or_nan(x: Array) -> Array:
     return jnp.where(jnp.isinf(x), jnp.nan, x)
 
 
+def spoil(y: Array, spoiled: Array) -> Array:
+    """NaN where the mask says so. It is added, so that `jax.grad` does not pass over it."""
+    return y + jnp.where(spoiled, jnp.nan, 0).astype(y.dtype)
+
+
+def spoil_targets(targets: Array, spoiled: Array) -> Array:
+    """An infinite target, and so an error of NaN, wherever a spoiled output has a target."""
+    return jnp.where(spoiled & ~jnp.isnan(targets), jnp.inf, targets)
+
+
+def varying_like(carry: Tree, *data: Any) -> Tree:
+    """The same values, but varying across devices as the data do, as a loop in `shard_map` needs."""
+    never = jnp.stack([jnp.ravel(a)[:0].any() for a in jax.tree.leaves(data)]).any()
+    return jax.tree.map(lambda a: jnp.where(never, jnp.zeros_like(a), a), carry)
+
+
 def delayed(x: Array, lag: int, axis: int = -2) -> Array:
     """x(t − lag) along an axis, with zeros coming in. A negative lag looks ahead."""
     widths = [(0, 0, 0)] * x.ndim
     lag = max(-x.shape[axis], min(lag, x.shape[axis]))
     widths[axis] = (lag, -lag, 0)
     return lax.pad(x, jnp.zeros((), x.dtype), widths)
+
+
+def pad_time(x: Array, length: int, fill: float = 0) -> Array:
+    """A signal made up to this length."""
+    widths = [(0, 0)] * (x.ndim - 2) + [(0, length - x.shape[-2]), (0, 0)]
+    return jnp.pad(x, widths, constant_values=fill)
 
 
 def output_errors(y: Array, targets: Array) -> Array:
@@ -92,3 +114,17 @@ def half_square(errors: Array) -> Array:
 def random_weights(key: Array, shape: tuple[int, ...], fan_in: float, dtype: Any) -> Array:
     """Normal weights of variance 1 / fan_in. A key gives the same ones in every dtype."""
     return (jax.random.normal(key, shape, jnp.float32) * max(fan_in, 1e-30) ** -0.5).astype(dtype)
+
+
+def as_sample(x_t: ArrayLike, target_t: ArrayLike) -> tuple[Array, Array]:
+    """One input and its target, as arrays."""
+    return as_float(x_t, "the input"), as_float(target_t, "the target")
+
+
+def as_rate(name: str, rate: Any) -> Any:
+    """A learning rate: a single number that is not negative. It may be traced."""
+    rate = as_float(rate, name)
+    if rate.ndim:
+        raise shape_error(name, rate, "a single number", "Use jax.vmap to try several rates.")
+    check_range(name, rate, 0)
+    return rate

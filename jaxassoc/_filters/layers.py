@@ -91,3 +91,8 @@ def check_layers(layers: Layers) -> None:
             f"layers have (taps, inputs, outputs) of {shapes} and biases of shapes {biases}. "
             "Give each output one bias, and one input in the next layer."
         )
+
+
+def receptive_field(layers: Layers) -> int:
+    """How many input samples one output can depend on."""
+    return 1 + sum(layer.shape[0] - 1 for layer in layers)

@@ -1,53 +1,122 @@
 """Whole signals through a network of filters, and their errors back through it."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxassoc._activations import activate
-from jaxassoc._filters.layers import Layers, check_layers
-from jaxassoc._jax import einsum, jit
+from jaxassoc._filters import methods
+from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
+from jaxassoc._filters.gaps import without_gaps
+from jaxassoc._filters.layers import Layers, check_layers, receptive_field
+from jaxassoc._jax import jit
 from jaxassoc._signals import (
     cast,
     cast_like,
     check_signal,
-    delayed,
-    finite_or_nan,
+    check_targets,
     half_square,
     output_errors,
+    pad_time,
+    spoil,
+    spoil_targets,
 )
-
-
-def _forward(layers: Layers, x: Array) -> tuple[Array, list[Any]]:
-    check_layers(layers)
-    check_signal("x", x, layers[0].shape[1])
-    x, kept = finite_or_nan(x), []
-    for layer in cast(layers, x.dtype):
-        lines = jnp.stack([delayed(x, lag) for lag in range(layer.shape[0])], -2)
-        v = einsum("...li,lio->...o", lines, layer.filters())
-        x, slope = activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
-        kept.append((layer, lines, slope))
-    return x, kept
 
 
 @jit()
 def apply(layers: Layers, x: Array) -> Array:
     """The output."""
-    return _forward(layers, x)[0]
+    layers, (x, spoiled) = _prepare(layers, x)
+
+    def output(x: Array, _: Array) -> Array:
+        return from_blocks(_forward(layers, x)[0], x.shape[:-1])
+
+    y, overlap = _map_pieces(output, layers, x), receptive_field(layers) - 1
+    later = jnp.moveaxis(y[1:, ..., overlap:, :], 0, -3)
+    y = jnp.concatenate([y[0], lax.collapse(later, later.ndim - 3, later.ndim - 1)], -2)
+    return spoil(y[..., : x.shape[-2], :], spoiled)
 
 
 @jit()
 def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     """E and its gradient."""
+    net, (x, spoiled) = _prepare(layers, x)
+    targets = _prepare_targets(net, spoiled, targets)
+
+    def sums(x: Array, counts: Array, targets: Array) -> Any:
+        errors, deltas, products = _backward(net, x, jnp.where(counts, targets, jnp.nan))
+        return half_square(errors), products, [delta.sum((0, 2, 3)) for delta in deltas]
+
+    pieces = _map_pieces(sums, net, x, targets)
+    loss, products, totals = jax.tree.map(lambda a: a.sum(0), pieces)
+    grads = [layer.gradient(-p, -t) for layer, p, t in zip(net, products, totals, strict=True)]
+    return loss, cast_like(grads if isinstance(layers, list) else tuple(grads), layers)
+
+
+@jit()
+def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ...]:
+    """δ of every layer."""
+    layers, (x, spoiled) = _prepare(layers, x)
+    _, deltas, _ = _backward(layers, x, _prepare_targets(layers, spoiled, targets))
+    return tuple(from_blocks(delta, x.shape[:-1]) for delta in deltas)
+
+
+def _prepare(layers: Layers, x: Array) -> tuple[Layers, tuple[Array, Array]]:
+    check_layers(layers)
+    check_signal("x", x, layers[0].shape[1])
+    return cast(layers, x.dtype), without_gaps(layers, x)
+
+
+def _prepare_targets(layers: Layers, spoiled: Array, targets: Array) -> Array:
+    check_targets(targets, (*spoiled.shape[:-1], layers[-1].shape[2]))
+    return spoil_targets(targets, spoiled)
+
+
+def _forward(layers: Layers, x: Array) -> tuple[Array, list[tuple[Array, Backward]]]:
+    """The blocked output, and for each layer its slopes and its way back."""
+    shapes = [layer.shape for layer in layers]
+    hop, chosen = methods.choose(shapes, math.prod(x.shape[:-2]), x.shape[-2])
+    y, kept = to_blocks(x, hop), []
+    for layer, method in zip(layers, chosen, strict=True):
+        v, backward = methods.filter_bank(method, layer.filters(), y)
+        y, slope = activate(layer.activation, v + layer.bias.reshape(1, -1, 1, 1))
+        kept.append((slope, backward))
+    return y, kept
+
+
+def _backward(layers: Layers, x: Array, targets: Array) -> tuple[Array, list[Array], list[Array]]:
+    """The blocked errors, and for each layer its blocked δ and Σₜ x(t − l)ᵀ δ(t)."""
     y, kept = _forward(layers, x)
-    back = errors = output_errors(y, targets)
-    grads: list[Any] = []
-    for layer, lines, slope in reversed(kept):
-        delta = back * slope
-        grads.insert(
-            0, layer.gradient(-einsum("...li,...o->lio", lines, delta), -einsum("...o->o", delta))
-        )
-        parts = einsum("...o,lio->l...i", delta, layer.filters())
-        back = sum(delayed(part, -lag) for lag, part in enumerate(parts))
-    return half_square(errors), cast_like(type(layers)(grads), layers)
+    back = errors = output_errors(y, to_blocks(targets, len(y), jnp.nan))
+    deltas, products = [], []
+    for slope, backward in reversed(kept):
+        deltas.append(slope * back)
+        product, back = backward(deltas[-1])
+        products.append(product)
+    return errors, deltas[::-1], products[::-1]
+
+
+def _map_pieces(function: Callable[..., Any], layers: Layers, x: Array, *more: Array) -> Any:
+    """Stack `function(x, counts, *more)` over pieces of time, which bounds the working memory.
+
+    A piece starts early enough to fill the delay lines. `counts` is False for those samples, which
+    belong to the piece before, and past the end of the signal.
+    """
+    time, overlap = x.shape[-2], receptive_field(layers) - 1
+    shapes = [layer.shape for layer in layers]
+    pieces = methods.count_pieces(shapes, math.prod(x.shape[:-2]), time)
+    if pieces == 1:
+        return jax.tree.map(lambda a: a[None], function(x, jnp.array(True), *more))
+    stride = -(-(time - overlap) // pieces)
+    signals = [pad_time(a, overlap + pieces * stride) for a in (x, *more)]
+
+    def piece(start: Array) -> Any:
+        x, *more = (lax.dynamic_slice_in_dim(a, start, overlap + stride, -2) for a in signals)
+        t = lax.broadcasted_iota(start.dtype, (*x.shape[:-1], 1), x.ndim - 2)
+        return function(x, ((t >= overlap) | (start == 0)) & (start + t < time), *more)
+
+    return lax.map(piece, stride * jnp.arange(pieces))

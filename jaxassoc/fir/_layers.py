@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._activations import Activation
-from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
+from jaxassoc._filters import layers as stack
 from jaxassoc._inputs import as_count
 from jaxassoc._signals import random_weights
 
@@ -76,8 +76,8 @@ def init(
         >>> [layer.weights.shape for layer in init(jax.random.key(0), (1, 8, 2), taps=(5, 3))]
         [(5, 1, 8), (3, 8, 2)]
     """
-    plan = layer_plan(key, sizes, activation, output_activation)
-    counts = [as_count("taps", count) for count in per_layer("taps", taps, len(plan))]
+    plan = stack.layer_plan(key, sizes, activation, output_activation)
+    counts = [as_count("taps", count) for count in stack.per_layer("taps", taps, len(plan))]
     return tuple(
         Layer(random_weights(k, (n, i, o), n * i, dtype), jnp.zeros(o, dtype), phi)
         for n, (k, i, o, phi) in zip(counts, plan, strict=True)
@@ -91,5 +91,5 @@ def receptive_field(layers: Layers) -> int:
         >>> receptive_field(init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
         7
     """
-    check_layers(layers)
-    return 1 + sum(layer.shape[0] - 1 for layer in layers)
+    stack.check_layers(layers)
+    return stack.receptive_field(layers)

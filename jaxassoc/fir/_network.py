@@ -56,6 +56,28 @@ def temporal_backprop(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple
     return network.backprop(layers, as_float(x, "x"), as_float(targets, "targets"))
 
 
+def local_gradients(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple[Array, ...]:
+    """The local gradients δ(t) = −∂E/∂v(t) that temporal backpropagation passes down.
+
+    Args:
+        layers: The network.
+        x: Inputs, shape (..., time, inputs).
+        targets: Desired outputs, shape (..., time, outputs), NaN where there is none.
+
+    Returns:
+        For each layer from the first to the output, δ of shape (..., time, units).
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from jaxassoc import fir
+        >>> layer = fir.Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
+        >>> deltas = fir.local_gradients((layer, layer), [[0], [0], [0]], [[0], [0], [1]])
+        >>> [delta.ravel().tolist() for delta in deltas]
+        [[0.0, 2.0, 1.0], [0.0, 0.0, 1.0]]
+    """
+    return network.local_gradients(layers, as_float(x, "x"), as_float(targets, "targets"))
+
+
 def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
     """Empty delay lines, to start `step` or `stream` from.
 

@@ -12,7 +12,15 @@ from jax import Array, lax
 from jaxassoc._activations import Activation, activate, check_activation
 from jaxassoc._inputs import ArrayLike, as_count, as_float, check_range, is_traced, shape_error
 from jaxassoc._jax import jit, matmul
-from jaxassoc._signals import cast, check_sample, check_signal, finite_or_nan, random_weights
+from jaxassoc._signals import (
+    cast,
+    check_sample,
+    check_signal,
+    finite_or_nan,
+    random_weights,
+    spoil,
+    varying_like,
+)
 
 
 @jax.tree_util.register_dataclass
@@ -196,22 +204,22 @@ def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Arra
 
 
 @jit()
-def _step(params: Network, state: Array, u_t: Array) -> tuple[Array, Array]:
+def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Array]:
     check_network(params)
     check_sample("u_t", u_t, len(params.input))
-    net, y = cast(params, u_t.dtype), start(params, state, u_t[..., None, :])
-    y, _ = advance(net, y, affine(finite_or_nan(u_t), net.input, net.bias))
-    return y.astype(state.dtype), read(net, y)
+    net, before = cast(params, u_t.dtype), start(params, state, u_t[..., None, :])
+    y, _ = advance(net, before, finite_or_nan(u_t))
+    return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
 
 
 @jit("readout")
 def _stream(params: Network, state: Array | None, u: Array, readout: bool) -> tuple[Array, Array]:
     check_network(params)
     check_signal("u", u, len(params.input))
-    net = cast(params, u.dtype)
-    last, (y, _) = run(net, start(params, state, u), jnp.moveaxis(finite_or_nan(u), -2, 0))
-    y = jnp.moveaxis(read(net, y) if readout else y, 0, -2)
-    return last.astype(u.dtype if state is None else state.dtype), y
+    net, first, u, spoiled = prepare(params, state, u)
+    last, (y, _) = run(net, first, u)
+    y = jnp.moveaxis(spoil(read(net, y) if readout else y, spoiled), 0, -2)
+    return spoil(last, spoiled.any(0)).astype(u.dtype if state is None else state.dtype), y
 
 
 def as_state(state: ArrayLike | None) -> Any:
@@ -236,12 +244,23 @@ def start(params: Network, state: Array | None, u: Array) -> Array:
     if state.shape not in (shape, shape[-1:]):
         remedy = "Give one state for each signal, or a single one for all."
         raise shape_error("state", state, str(shape), remedy)
-    # Zeros made from the data are sharded as the data are, which the carry of a loop must be.
-    zeros = jnp.broadcast_to(jnp.zeros_like(u).sum((-2, -1))[..., None], shape)
-    return zeros + jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
+    state = jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
+    return varying_like(state, u, params)
 
 
-def affine(x: Array, weights: Array, bias: Any) -> Array:
+def prepare(params: Network, state: Array | None, u: Array) -> tuple[Network, Array, Array, Array]:
+    """The network in the dtype of `u`, its first state, `u` with time first, and what is spoiled.
+
+    Gaps in `u` become zeros, and the mask (time, ..., 1) marks every sample from the first gap on.
+    So NaN that pads the end of a short recording, where there are no targets, does no harm.
+    """
+    first, u = start(params, state, u), jnp.moveaxis(u, -2, 0)
+    gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
+    first_gap = jnp.where(gaps, t, len(u)).min((0, -1), keepdims=True, initial=len(u))
+    return cast(params, u.dtype), first, jnp.where(gaps, 0, u), t >= first_gap
+
+
+def affine(x: Array, weights: Array, bias: Array | None) -> Array:
     """The product x · weights + bias."""
     v = matmul(x, weights)
     return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
@@ -257,9 +276,12 @@ def leak_like(params: Network, y: Array) -> Array:
     return jnp.broadcast_to(jnp.asarray(params.leak, y.dtype), y.shape)
 
 
-def advance(params: Network, y: Array, drive: Array) -> tuple[Array, Array]:
-    """The next state and its slope ∂y/∂v, where the drive is u(t) U + b."""
-    output, slope = activate(params.activation, matmul(y, params.recurrent) + drive)
+def advance(params: Network, y: Array, u_t: Array) -> tuple[Array, Array]:
+    """The next state and its slope ∂y/∂v."""
+    # One product for both sources: input terms worked out ahead would have to go through memory.
+    weights = jnp.concatenate([params.recurrent, params.input])
+    v = affine(jnp.concatenate([y, u_t], -1), weights, params.bias)
+    output, slope = activate(params.activation, v)
     if params.leak == 1:
         return output, slope
     leak = leak_like(params, y)
@@ -269,8 +291,8 @@ def advance(params: Network, y: Array, drive: Array) -> tuple[Array, Array]:
 def run(params: Network, y: Array, u: Array) -> tuple[Array, tuple[Array, Array]]:
     """The last state, and every state and slope. Time is the first axis here."""
 
-    def forward(y: Array, drive: Array) -> tuple[Array, tuple[Array, Array]]:
-        y, slope = advance(params, y, drive)
+    def forward(y: Array, u_t: Array) -> tuple[Array, tuple[Array, Array]]:
+        y, slope = advance(params, y, u_t)
         return y, (y, slope)
 
-    return lax.scan(forward, y, affine(u, params.input, params.bias))
+    return lax.scan(forward, y, u)

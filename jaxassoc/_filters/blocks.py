@@ -1,0 +1,71 @@
+"""Signals cut into blocks, so that filtering them is a few large matrix products.
+
+A blocked signal has shape (hop, channels, recordings, blocks), and sample t of a recording lies at
+[t % hop, :, :, t // hop]. The long axes come last, so no product needs a transpose.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._signals import delayed, pad_time
+
+Backward: TypeAlias = Callable[[Array], tuple[Array, Array]]
+"""From δ at a filter bank's output: Σₜ x(t − l)ᵀ δ(t) for each lag, and δ filtered backward."""
+
+BlockFilter: TypeAlias = Callable[[Array, Array, int, int], tuple[Array, Backward]]
+"""`(weights, x, first, length)`: that part of the full convolution of each block of x."""
+
+
+def to_blocks(x: Array, hop: int, fill: float = 0) -> Array:
+    """Cut up a signal (..., time, channels), filling its last block."""
+    *batch, time, channels = x.shape
+    recordings, blocks = math.prod(batch), max(1, -(-time // hop))
+    x = pad_time(x, blocks * hop, fill)
+    return x.reshape(recordings, blocks, hop, channels).transpose(2, 3, 0, 1)
+
+
+def from_blocks(x: Array, shape: tuple[int, ...]) -> Array:
+    """The signal again, where `shape` is its (..., time)."""
+    hop, channels, recordings, blocks = x.shape
+    x = x.transpose(2, 3, 0, 1).reshape(recordings, blocks * hop, channels)
+    return x[:, : shape[-1]].reshape(*shape, channels)
+
+
+def overlapped(block_filter: BlockFilter, weights: Array, x: Array) -> tuple[Array, Backward]:
+    """Filter a blocked signal, given a way to filter single blocks.
+
+    Blocks must overlap by the filter's memory: at the input (overlap-save) or at the output
+    (overlap-add). That takes a copy, so it is done on the side with fewer channels.
+    """
+    hop, (taps, inputs, outputs) = len(x), weights.shape
+    past, future = (taps - 1, 0) if inputs <= outputs else (0, taps - 1)
+    v, block_backward = block_filter(weights, _extend(x, -past, hop), past, hop + future)
+
+    def backward(delta: Array) -> tuple[Array, Array]:
+        products, back = block_backward(_extend(delta, 0, hop + future))
+        return products, _add_up(back, -past, hop)
+
+    return _add_up(v, 0, hop), backward
+
+
+def _extend(x: Array, start: int, stop: int) -> Array:
+    """Samples `start` to `stop` of each block, counting on into its neighbours."""
+    hop = len(x)
+    shifts = range(start // hop, -(-stop // hop))
+    return jnp.concatenate(
+        [delayed(x[max(0, start - k * hop) : stop - k * hop], -k, -1) for k in shifts]
+    )
+
+
+def _add_up(x: Array, start: int, hop: int) -> Array:
+    """The transpose of `_extend`: add each sample to the block that it belongs to."""
+    before, after = start % hop, -(start + len(x)) % hop
+    x = jnp.pad(x, [(before, after), (0, 0), (0, 0), (0, 0)])
+    parts = [
+        delayed(x[n : n + hop], (start - before + n) // hop, -1) for n in range(0, len(x), hop)
+    ]
+    return sum(parts[1:], parts[0])

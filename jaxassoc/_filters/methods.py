@@ -1,0 +1,78 @@
+"""How a network is filtered: the one place where the method is chosen from the shapes.
+
+The costs are in multiply-adds, and were fitted to times on a CPU.
+"""
+
+import math
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxassoc._filters import dft, direct, fft
+from jaxassoc._filters.blocks import Backward, overlapped
+
+HOPS = (1, 2, 4, 8, 17, 33, 65)
+MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
+MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
+COPY = 30  # the cost of moving one number through memory
+
+# On a CPU, a layer's activations should stay in the cache. An accelerator wants large steps.
+VALUES_PER_PIECE = {"cpu": 2**18}
+VALUES_PER_PIECE_ELSEWHERE = 2**26
+
+
+def choose(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> tuple[int, list[str]]:
+    """The block length, and the cheapest method for each layer's (taps, inputs, outputs)."""
+
+    def plan(hop: int) -> tuple[float, int, list[str]]:
+        samples = recordings * hop * math.ceil(time / hop)
+        costs = [_costs(min(taps, max(1, time)), i, o, hop, samples) for taps, i, o in shapes]
+        chosen = [min(cost, key=cost.__getitem__) for cost in costs]
+        return sum(min(cost.values()) for cost in costs), hop, chosen
+
+    return min(map(plan, HOPS))[1:]
+
+
+def _costs(taps: int, inputs: int, outputs: int, hop: int, samples: int) -> dict[str, float]:
+    """What each method that applies would take for one layer: to filter, and to set up."""
+    synapses, units, narrow = inputs * outputs, inputs + outputs, min(inputs, outputs)
+    if taps == 1:
+        return {"direct": samples * synapses}
+    size = hop + taps - 1
+    overlap = size / hop
+    per_sample = (180 + 2 * COPY * (hop > 1)) * units + 16 * synapses
+    costs: dict[str, float] = {"fft": samples * per_sample + 500 * taps * synapses}
+    if taps <= MOST_TAPS_BY_MATRIX and overlap <= MOST_BLOCKS_OVERLAPPED:
+        per_sample = synapses * size + COPY * narrow * overlap
+        costs["direct"] = samples * per_sample + (taps + COPY) * hop * size * synapses
+        per_sample = (narrow * (taps - 1) + units * (hop + COPY) + 4 * synapses) * overlap
+        costs["dft"] = samples * per_sample + (taps + 2 * COPY) * size * synapses
+    return costs
+
+
+def count_pieces(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> int:
+    """Into how many pieces of time to cut the work. Their overlap adds at most an eighth to it."""
+    budget = VALUES_PER_PIECE.get(jax.default_backend(), VALUES_PER_PIECE_ELSEWHERE)
+    widest = max(max(shape[1:]) for shape in shapes)
+    field = sum(shape[0] for shape in shapes)
+    return max(1, min(recordings * time * widest // budget, time // (8 * field)))
+
+
+def filter_bank(method: str, weights: Array, x: Array) -> tuple[Array, Backward]:
+    """Σₗ x(t − l) weights[l] for a blocked signal, and the function that takes δ back."""
+    taps, used = len(weights), min(len(weights), x.shape[0] * x.shape[-1])
+    if used == 1:
+        v, used_backward = direct.filter_instants(weights[:1], x)
+    elif method == "fft":
+        v, used_backward = fft.filter_signal(weights[:used], x)
+    else:
+        module = direct if method == "direct" else dft
+        v, used_backward = overlapped(module.filter_blocks, weights[:used], x)
+
+    def backward(delta: Array) -> tuple[Array, Array]:
+        products, back = used_backward(delta)
+        return jnp.pad(products, [(0, taps - used), (0, 0), (0, 0)]), back
+
+    return v, backward

@@ -1,0 +1,131 @@
+"""Layers with one weight and one real delay on each synapse."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc import fir
+from jaxassoc._activations import Activation
+from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
+from jaxassoc._inputs import is_traced
+from jaxassoc._signals import finite_or_nan, random_weights
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Layer:
+    """One layer of delayed synapses: yⱼ(t) = φ(Σᵢ weights[i, j] xᵢ(t − delays[i, j]) + bias[j]).
+
+    Between samples, x is interpolated from the lags ⌊τ⌋ and ⌊τ⌋ + 1. So a synapse is a FIR filter
+    with two taps that are not zero. A delay outside its range extends the nearest such line.
+
+    Attributes:
+        weights: Shape (inputs, outputs).
+        delays: τ, in samples, shape (inputs, outputs).
+        bias: Shape (outputs,).
+        max_delay: The largest delay. It is static: it does not train.
+        activation: The name of φ, or a function. It is static too.
+    """
+
+    weights: Array
+    delays: Array
+    bias: Array
+    max_delay: float = field(metadata={"static": True})
+    activation: Activation = field(default="linear", metadata={"static": True})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(taps, inputs, outputs) of the equivalent filters."""
+        return (math.floor(self.max_delay) + 2, *self.weights.shape)
+
+    def filters(self) -> Array:
+        """The impulse response of every synapse."""
+        return self.weights[None] * self._interpolation()[0]
+
+    def reads(self) -> Array:
+        """Which taps are read."""
+        return self._interpolation()[1] != 0
+
+    def gradient(self, filters: Array, bias: Array) -> Self:
+        """The gradient of this layer, given those of its impulse responses and its bias."""
+        shares, slopes = self._interpolation()
+        delays = self.weights * (filters * slopes).sum(0)
+        return replace(self, weights=(filters * shares).sum(0), delays=delays, bias=bias)
+
+    def clipped(self) -> Self:
+        """This layer with its delays in [0, max_delay]."""
+        return replace(self, delays=jnp.clip(finite_or_nan(self.delays), 0, self.max_delay))
+
+    def _interpolation(self) -> tuple[Array, Array]:
+        """Each tap's share of a synapse's weight, and the slope of that share against the delay."""
+        taps, delays = self.shape[0], self.delays[None]
+        whole = jnp.clip(jnp.floor(delays), 0, taps - 2)
+        lags = jnp.arange(taps, dtype=delays.dtype)[:, None, None]
+        nearer, further = (lags == whole).astype(lags.dtype), (lags == whole + 1).astype(lags.dtype)
+        # A delay of NaN matches no lag, but its slopes must not come out as zeros.
+        slopes = jnp.where(jnp.isfinite(delays), further - nearer, jnp.nan)
+        return nearer + (delays - whole) * slopes, slopes
+
+
+Layers: TypeAlias = tuple[Layer, ...]
+
+
+def init(
+    key: Array,
+    sizes: Sequence[int],
+    max_delay: float | Sequence[float],
+    *,
+    activation: Activation = "tanh",
+    output_activation: Activation = "linear",
+    dtype: Any = float,
+) -> Layers:
+    """A network with weights of variance 1 / inputs, uniformly random delays and zero biases.
+
+    Args:
+        key: A JAX random key.
+        sizes: The number of units in each layer, from the inputs to the outputs.
+        max_delay: The largest delay in samples: one number, or one for each layer of weights.
+        activation: Of the hidden units: "tanh", "logistic", "relu", "softplus", "linear", or a
+            function that acts on each element alone.
+        output_activation: Of the output units.
+        dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
+
+    Returns:
+        A tuple of layers, each with `.weights` and `.delays` (inputs, outputs), and `.bias`.
+
+    Example:
+        >>> [layer.delays.shape for layer in init(jax.random.key(0), (1, 8, 2), max_delay=10)]
+        [(1, 8), (8, 2)]
+    """
+    plan = layer_plan(key, sizes, activation, output_activation)
+    limits = per_layer("max_delay", max_delay, len(plan))
+    if any(is_traced(limit) or not 0 <= limit < np.inf for limit in limits):
+        raise ValueError(
+            f"max_delay is {max_delay}, but must be finite, at least 0 and not traced, "
+            "since it sets the length of the delay lines."
+        )
+    layers = []
+    for limit, (layer_key, inputs, outputs, phi) in zip(map(float, limits), plan, strict=True):
+        weights_key, delays_key = jax.random.split(layer_key)
+        weights = random_weights(weights_key, (inputs, outputs), inputs, dtype)
+        delays = limit * jax.random.uniform(delays_key, weights.shape, jnp.float32).astype(dtype)
+        layers.append(Layer(weights, delays, jnp.zeros(outputs, dtype), limit, phi))
+    return tuple(layers)
+
+
+def to_fir(layers: Layers) -> tuple[fir.Layer, ...]:
+    """The FIR network that computes the same, for unfolding it or for freeing all its taps.
+
+    Example:
+        >>> layer = Layer(jnp.array([[2.0]]), jnp.array([[1.25]]), jnp.zeros(1), max_delay=2)
+        >>> to_fir((layer,))[0].weights.ravel().tolist()
+        [0.0, 1.5, 0.5, 0.0]
+    """
+    check_layers(layers)
+    return tuple(fir.Layer(layer.filters(), layer.bias, layer.activation) for layer in layers)

@@ -1,0 +1,128 @@
+"""Learning weights and delays, each at its own rate, with the delays kept in range."""
+
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import optax
+from jax import Array
+
+from jaxassoc._filters import online
+from jaxassoc._filters.online import Online, Store
+from jaxassoc._inputs import ArrayLike, as_float
+from jaxassoc._signals import as_rate, as_sample
+from jaxassoc._training import in_range
+from jaxassoc.delay._layers import Layers
+
+OnlineState: TypeAlias = tuple[Store, ...]
+
+
+def clip(layers: Layers) -> Layers:
+    """Put every delay back in [0, max_delay]. In a loop of your own, call it after each update.
+
+    `jaxassoc.train` and `train_online` do so themselves.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from jaxassoc import delay
+        >>> layer = delay.Layer(jnp.ones((1, 2)), jnp.array([[-1.0, 9.0]]), jnp.zeros(2), 4)
+        >>> delay.clip((layer,))[0].delays.tolist()
+        [[0.0, 4.0]]
+    """
+    return in_range(layers)
+
+
+def optimizer(
+    weights: optax.GradientTransformation, delays: optax.GradientTransformation
+) -> optax.GradientTransformation:
+    """One optax optimizer out of two, since delays usually want a larger rate than weights.
+
+    Args:
+        weights: For the weights and biases.
+        delays: For the delays. `optax.set_to_zero()` freezes them.
+
+    Example:
+        >>> import jax
+        >>> from jaxassoc import delay
+        >>> both = delay.optimizer(optax.sgd(1.0), optax.sgd(10.0))
+        >>> ones = jax.tree.map(jax.numpy.ones_like, delay.init(jax.random.key(0), (1, 1), 5))
+        >>> (update,), _ = both.update(ones, both.init(ones))
+        >>> update.weights.item(), update.delays.item()
+        (-1.0, -10.0)
+    """
+
+    def labels(layers: Any) -> Any:
+        return type(layers)(
+            replace(layer, weights="weights", delays="delays", bias="weights") for layer in layers
+        )
+
+    return optax.multi_transform({"weights": weights, "delays": delays}, labels)
+
+
+def train_online(
+    layers: Layers,
+    x: ArrayLike,
+    targets: ArrayLike,
+    learning_rate: ArrayLike,
+    delay_rate: ArrayLike,
+    *,
+    state: OnlineState | None = None,
+) -> Online:
+    """Learn from a stream, with Δw = −η₁ ∂E/∂w and Δτ = −η₂ ∂E/∂τ at each sample.
+
+    As in `fir.train_online`, a hidden layer waits until the δ that it needs exist.
+
+    Args:
+        layers: The network.
+        x: Inputs, shape (time, inputs).
+        targets: Desired outputs, shape (time, outputs), NaN where there is none.
+        learning_rate: η₁, for weights and biases. It may be traced.
+        delay_rate: η₂, for delays. It may be traced.
+        state: That of an earlier result, to go on with the same stream.
+
+    Returns:
+        `.layers`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
+
+    Example:
+        >>> import jax.numpy as jnp
+        >>> from jaxassoc import delay
+        >>> wave = lambda lag: jnp.sin((jnp.arange(3000.0)[:, None] - lag) / 10)
+        >>> start = delay.Layer(jnp.ones((1, 1)), jnp.ones((1, 1)), jnp.zeros(1), max_delay=5)
+        >>> result = delay.train_online((start,), wave(0), wave(3.4), 0.01, 1.0)
+        >>> round(result.layers[0].delays.item(), 2)
+        3.4
+    """
+    x, targets = as_float(x, "x"), as_float(targets, "targets")
+    return online.train(layers, state, x, targets, _rates(learning_rate, delay_rate))
+
+
+def online_step(
+    carry: tuple[Layers, OnlineState],
+    sample: tuple[ArrayLike, ArrayLike],
+    learning_rate: ArrayLike,
+    delay_rate: ArrayLike,
+) -> tuple[tuple[Layers, OnlineState], Array]:
+    """One step of `train_online`. With the rates bound, this is the function that `lax.scan` wants.
+
+    Args:
+        carry: The network and its state, from `online_state` or from the last call.
+        sample: One input (inputs,) and its target (outputs,).
+        learning_rate: η₁, for weights and biases. It may be traced.
+        delay_rate: η₂, for delays. It may be traced.
+
+    Returns:
+        The next carry, and the errors d − y before the update, shape (outputs,).
+
+    Example:
+        >>> import jax
+        >>> from jaxassoc import delay
+        >>> layers = delay.init(jax.random.key(0), (1, 1), max_delay=5)
+        >>> carry, e = delay.online_step((layers, delay.online_state(layers)), ([0], [3]), 0.1, 1)
+        >>> e.item()
+        3.0
+    """
+    return online.step(carry, as_sample(*sample), _rates(learning_rate, delay_rate))
+
+
+def _rates(learning_rate: ArrayLike, delay_rate: ArrayLike) -> dict[str, Any]:
+    rate = as_rate("learning_rate", learning_rate)
+    return {"weights": rate, "bias": rate, "delays": as_rate("delay_rate", delay_rate)}

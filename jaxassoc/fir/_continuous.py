@@ -1,0 +1,131 @@
+"""The continuous-time neuron, and the FIR neuron that samples it."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc._activations import Activation, activate, check_activation
+from jaxassoc._inputs import ArrayLike, as_count, as_float, check_range, is_traced, shape_error
+from jaxassoc._jax import einsum
+from jaxassoc._signals import finite_or_nan
+from jaxassoc.fir._layers import Layer, Layers
+
+MAX_TAPS = 2**26
+
+
+def continuous_neuron(
+    response: Callable[[Array], ArrayLike],
+    signal: Callable[[Array], ArrayLike],
+    times: ArrayLike,
+    duration: ArrayLike,
+    *,
+    threshold: ArrayLike = 0.0,
+    activation: Activation = "logistic",
+    nodes: int = 128,
+) -> Array:
+    """Neurons whose synapses filter in continuous time: y(t) = φ(Σᵢ ∫ hᵢ(λ) xᵢ(t − λ) dλ − θ).
+
+    The signal starts at time 0, so λ runs from 0 to min(t, duration). The integral is by
+    Gauss–Legendre quadrature, which is exact to rounding for smooth functions.
+
+    Args:
+        response: h. From a vector of n lags, it gives (n,), (n, inputs) or (n, inputs, outputs).
+        signal: x. From a vector of n times, it gives (n,) or (n, inputs).
+        times: When to evaluate the output, shape (time,).
+        duration: The lag beyond which h is zero.
+        threshold: θ: one number, or one for each output.
+        activation: φ, as in `init`.
+        nodes: Of the quadrature. Use more for functions that jump, or oscillate over 30 times.
+
+    Returns:
+        The output, shape (time, outputs).
+
+    Example:
+        >>> v = continuous_neuron(lambda s: jnp.exp(-s), jnp.ones_like, [1], 5, activation="linear")
+        >>> round(v.item(), 4), round(1 - math.exp(-1), 4)
+        (0.6321, 0.6321)
+    """
+    times = as_float(times, "times")
+    if times.ndim != 1:
+        raise shape_error("times", times, "(time,)", "Pass a vector of times.")
+    check_range("duration", duration, 0)
+    rule = np.polynomial.legendre.leggauss(as_count("nodes", nodes))
+    points, weights = (jnp.asarray(a[None], times.dtype) for a in rule)
+    t = finite_or_nan(times)[:, None]
+    half = jnp.clip(t, 0, jnp.asarray(duration, t.dtype)) / 2
+    lags = half * (points + 1)
+    h = _sample("response", response, lags.ravel(), 3)
+    x = _sample("signal", signal, jnp.maximum(t - lags, 0).ravel(), 2)
+    if x.shape != h.shape[:2]:
+        raise ValueError(
+            f"signal has {x.shape[1]} inputs and response has {h.shape[1]}. "
+            "Give each input an impulse response."
+        )
+    terms = einsum("ni,nio->no", x, h).reshape(*lags.shape, h.shape[2])
+    v = einsum("tq,tqo->to", half * weights, terms)
+    return activate(activation, v + _bias(threshold, h)[None])[0]
+
+
+def from_impulse_response(
+    response: Callable[[Array], ArrayLike],
+    duration: float,
+    dt: float,
+    *,
+    threshold: ArrayLike = 0.0,
+    activation: Activation = "logistic",
+    dtype: Any = float,
+) -> Layers:
+    """The FIR neurons that approximate `continuous_neuron` on a signal sampled every `dt`.
+
+    weights[l] = h(l dt) dt for l = 0 … duration / dt, and the bias is −θ. The error is of order dt.
+
+    Args:
+        response: h. From a vector of n lags, it gives (n,), (n, inputs) or (n, inputs, outputs).
+        duration: The lag beyond which h is zero.
+        dt: The time between samples.
+        threshold: θ: one number, or one for each output.
+        activation: φ, as in `init`.
+        dtype: Of the parameters, as in `init`.
+
+    Returns:
+        A network of one layer. Networks are tuples, so `+` stacks them.
+
+    Example:
+        >>> (layer,) = from_impulse_response(lambda s: 4 - 4 * s, duration=1, dt=0.25)
+        >>> layer.weights.ravel().tolist()
+        [1.0, 0.75, 0.5, 0.25, 0.0]
+    """
+    check_activation("activation", activation)
+    if is_traced(duration) or is_traced(dt) or not (dt > 0 and 0 <= duration < MAX_TAPS * dt):
+        raise ValueError(
+            f"duration is {duration} and dt is {dt}, but they must be plain numbers with dt > 0 "
+            f"and 0 ≤ duration / dt < {MAX_TAPS:,}, since that is the number of delays."
+        )
+    taps = math.floor(duration / dt + 1e-3) + 1  # 0.3 / 0.1 falls just short of 3
+    lags = jnp.asarray(np.minimum(np.arange(taps) * dt, duration), dtype)
+    h = _sample("response", response, lags, 3)
+    return (Layer(h * float(dt), _bias(threshold, h), activation),)
+
+
+def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: int) -> Array:
+    """A function's values, with axes of length 1 added up to this rank."""
+    values = jnp.asarray(as_float(function(at), name), at.dtype)
+    values = values if values.ndim else jnp.broadcast_to(values, at.shape)
+    if values.ndim > rank or len(values) != len(at):
+        raise ValueError(
+            f"{name} gave shape {values.shape} for {len(at)} times, but must give one row for "
+            f"each, and at most {rank} axes. Wrap a function of a single time in jax.vmap."
+        )
+    return finite_or_nan(values).reshape(values.shape + (1,) * (rank - values.ndim))
+
+
+def _bias(threshold: ArrayLike, h: Array) -> Array:
+    threshold = as_float(threshold, "threshold")
+    if threshold.shape not in [(), h.shape[2:]]:
+        remedy = "Give one number, or one for each output."
+        raise shape_error("threshold", threshold, str(h.shape[2:]), remedy)
+    return -jnp.broadcast_to(threshold, h.shape[2:]).astype(h.dtype)

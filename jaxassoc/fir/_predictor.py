@@ -1,0 +1,132 @@
+"""The tapped-delay predictor: a static network from (x(t−1), …, x(t−p)) to x(t)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc._activations import Activation
+from jaxassoc._filters import network
+from jaxassoc._inputs import ArrayLike, as_count, as_float, shape_error
+from jaxassoc._jax import jit
+from jaxassoc._signals import delayed
+from jaxassoc.fir._layers import Layers, init, receptive_field
+
+
+def predictor(
+    key: Array,
+    channels: int,
+    lags: int,
+    hidden: Sequence[int] = (),
+    *,
+    activation: Activation = "tanh",
+    dtype: Any = float,
+) -> Layers:
+    """A tapped-delay predictor: a FIR network whose only delays are at its input.
+
+    Train it on `prediction_pairs`, and use it with `predict`.
+
+    Args:
+        key: A JAX random key.
+        channels: The number of channels in the series.
+        lags: p, the number of past samples that it sees.
+        hidden: The sizes of its hidden layers. With none, it is a linear autoregression.
+        activation: Of the hidden units, as in `init`.
+        dtype: Of the parameters, as in `init`.
+
+    Example:
+        >>> import jax
+        >>> [layer.weights.shape for layer in predictor(jax.random.key(0), 1, 12, hidden=(4,))]
+        [(12, 1, 4), (1, 4, 1)]
+    """
+    hidden = np.atleast_1d(hidden).tolist()
+    taps = [as_count("lags", lags)] + [1] * len(hidden)
+    return init(key, (channels, *hidden, channels), taps, activation=activation, dtype=dtype)
+
+
+def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
+    """The inputs and targets on which a network learns to predict a series one step ahead.
+
+    Args:
+        x: The series, shape (..., time, channels). It may have gaps (NaN).
+        lags: The network's receptive field.
+
+    Returns:
+        x(t − 1) and x(t), both shaped like `x`. A target is NaN, and so left out, unless all of
+        the `lags` samples before it are known.
+
+    Example:
+        >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]
+        [[0.0, 1.0, 2.0, 3.0], [nan, nan, 3.0, 4.0]]
+    """
+    return _prediction_pairs(_as_series(x), as_count("lags", lags))
+
+
+def predict(layers: Layers, x: ArrayLike) -> Array:
+    """Predict every sample of a series from the samples before it.
+
+    Args:
+        layers: A network that was trained on `prediction_pairs`.
+        x: The series, shape (..., time, channels).
+
+    Returns:
+        The estimate of each x(t), shaped like `x`. It is NaN where too little of the past is known.
+
+    Example:
+        >>> from jaxassoc import fir
+        >>> straight_on = fir.Layer(jnp.array([2.0, -1.0]).reshape(2, 1, 1), jnp.zeros(1))
+        >>> predict((straight_on,), [[1], [2], [4], [0]]).ravel().tolist()
+        [nan, nan, 3.0, 6.0]
+    """
+    return _predict(layers, _as_series(x))
+
+
+def windows(x: ArrayLike, length: int) -> Array:
+    """Every full window of a series, newest sample first: what a tapped delay line holds.
+
+    A static predictor maps `windows(x[:-1], p)` to `x[p:]`.
+
+    Args:
+        x: The series, shape (..., time, channels).
+        length: The number of samples in a window.
+
+    Returns:
+        Shape (..., time − length + 1, length, channels).
+
+    Example:
+        >>> windows([[1], [2], [3], [4]], 3)[..., 0].tolist()
+        [[3.0, 2.0, 1.0], [4.0, 3.0, 2.0]]
+    """
+    x, length = _as_series(x), as_count("length", length)
+    if x.shape[-2] < length:
+        remedy = "Use a longer series or a shorter window."
+        raise shape_error("x", x, f"(..., at least {length}, channels)", remedy)
+    return _windows(x, length)
+
+
+def _as_series(x: ArrayLike) -> Array:
+    x = as_float(x, "x")
+    if x.ndim < 2:
+        remedy = "Give a single channel its axis with x[..., None]."
+        raise shape_error("x", x, "(..., time, channels)", remedy)
+    return x
+
+
+@jit("lags")
+def _prediction_pairs(x: Array, lags: int) -> tuple[Array, Array]:
+    known = jnp.cumsum(~jnp.isnan(x).any(-1, keepdims=True), -2)
+    usable = delayed(known, 1) - delayed(known, lags + 1) == lags
+    return delayed(x, 1), jnp.where(usable, x, jnp.nan)
+
+
+@jit()
+def _predict(layers: Layers, x: Array) -> Array:
+    y = network.apply(layers, delayed(x, 1))
+    return y.at[..., : receptive_field(layers), :].set(jnp.nan)
+
+
+@jit("length")
+def _windows(x: Array, length: int) -> Array:
+    return x[..., jnp.arange(length - 1, x.shape[-2])[:, None] - jnp.arange(length)[None], :]

@@ -1,0 +1,221 @@
+"""Unfolding in time: a FIR network as a static one, with copies of units in place of delays."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc._activations import activate
+from jaxassoc._filters.layers import as_sizes, check_layers, per_layer
+from jaxassoc._inputs import ArrayLike, as_count, as_float, check_option, shape_error
+from jaxassoc._jax import einsum, jit
+from jaxassoc._signals import cast, cast_like, finite_or_nan, half_square, output_errors
+from jaxassoc.fir._layers import Layer, Layers
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Unfolded:
+    """A static network, from one receptive field of input to the present output.
+
+    Attributes:
+        copies: For each layer of the FIR network, its copies: `.weights` has shape (copies, taps,
+            inputs, outputs) and `.bias` (copies, outputs). So `copies[k].weights[c, l, i, j]` is a
+            copy of the shared weight `layers[k].weights[l, i, j]`.
+        direction: "forward" or "backward".
+    """
+
+    copies: Layers
+    direction: str = field(metadata={"static": True})
+
+    @property
+    def num_weights(self) -> int:
+        """The number of connections. Biases are not counted."""
+        return sum(math.prod(layer.weights.shape[-4:]) for layer in self.copies)
+
+    @property
+    def lags(self) -> tuple[np.ndarray, ...]:
+        """For each layer, how many steps ago each copy stands for: shape (copies,)."""
+        lags = [np.zeros(1, int)]
+        for layer in self.copies[:0:-1]:
+            read = np.add.outer(lags[0], np.arange(layer.weights.shape[-3])).ravel()
+            lags.insert(0, np.unique(read) if self.direction == "forward" else read)
+        return tuple(lags)
+
+    @property
+    def sources(self) -> tuple[np.ndarray, ...]:
+        """For each layer, what feeds each tap of each copy: shape (copies, taps).
+
+        That is a copy in the layer below or, for the first layer, a row of the window.
+        """
+        sources = []
+        for k, (layer, lags) in enumerate(zip(self.copies, self.lags, strict=True)):
+            taps, private = layer.weights.shape[-3], k > 0 and self.direction == "backward"
+            firsts = taps * np.arange(len(lags)) if private else lags
+            sources.append(np.add.outer(firsts, np.arange(taps)))
+        return tuple(sources)
+
+
+def unfolded_size(sizes: Sequence[int], taps: int | Sequence[int], direction: str) -> int:
+    """The number of weights that `unfold` would make, without making them.
+
+    Args:
+        sizes: The units in each layer, as in `init`.
+        taps: One number, or one for each layer of weights.
+        direction: "forward" or "backward".
+
+    Example:
+        >>> [unfolded_size((5, 5, 5, 1), 11, way) for way in ("forward", "backward")]
+        [8855, 36355]
+    """
+    sizes = as_sizes(sizes)
+    taps = [as_count("taps", count) for count in per_layer("taps", taps, len(sizes) - 1)]
+    factors = zip(_count_copies(taps, direction), taps, sizes[:-1], sizes[1:], strict=True)
+    return sum(map(math.prod, factors))
+
+
+def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfolded:
+    """Replace the delays of a FIR network by copies of its units.
+
+    Args:
+        layers: The network.
+        direction: "forward" keeps one copy of a unit for each time at which it is needed, and grows
+            as delays × weights. "backward" gives each tap its own copy of all below it, and grows
+            geometrically with depth.
+        max_weights: A larger network is refused before anything is allocated.
+
+    Returns:
+        A static network for `apply_unfolded` and `backprop_unfolded`, with `.num_weights`.
+
+    Example:
+        >>> from jaxassoc import fir
+        >>> layers = fir.init(jax.random.key(0), (2, 2, 2, 1), taps=3)
+        >>> unfold(layers, "forward").num_weights, unfold(layers, "backward").num_weights
+        (102, 150)
+    """
+    check_layers(layers)
+    if not all(isinstance(layer, Layer) for layer in layers):
+        raise ValueError("layers must be FIR layers. Convert learned delays with delay.to_fir.")
+    taps, inputs, outputs = zip(*(layer.shape for layer in layers), strict=True)
+    size = unfolded_size((inputs[0], *outputs), taps, direction)
+    if size > as_count("max_weights", max_weights):
+        raise ValueError(
+            f"The {direction} unfolding has {size:,} weights, but the limit is {max_weights:,}. "
+            "Raise max_weights, unfold forward, or use temporal_backprop, which needs no copies."
+        )
+    return _unfold(tuple(layers), direction)
+
+
+def fold(grads: Unfolded) -> Layers:
+    """The gradient of the shared weights: the sum of the gradients of their copies.
+
+    Example:
+        >>> from jaxassoc import fir
+        >>> net = unfold(fir.init(jax.random.key(0), (1, 1, 1), taps=2), "forward")
+        >>> [layer.bias.item() for layer in fold(jax.tree.map(jnp.ones_like, net))]
+        [2.0, 1.0]
+    """
+    _check_unfolded("grads", grads)
+    return jax.tree.map(lambda copies: copies.sum(0), grads.copies)
+
+
+def apply_unfolded(net: Unfolded, windows: ArrayLike) -> Array:
+    """The output of an unfolded network, which is the FIR network's once its delay lines are full.
+
+    Args:
+        net: From `unfold`.
+        windows: Shape (..., receptive field, inputs), newest sample first, as from `fir.windows`.
+
+    Returns:
+        Shape (..., outputs).
+
+    Example:
+        >>> synapse = Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
+        >>> apply_unfolded(unfold((synapse, synapse), "backward"), [[0], [1], [0]]).item()
+        4.0
+    """
+    return _apply(net, as_float(windows, "windows"))
+
+
+def backprop_unfolded(
+    net: Unfolded, windows: ArrayLike, targets: ArrayLike
+) -> tuple[Array, Unfolded]:
+    """The error E = ½ Σ (d − y)² and its gradient for each copy, by ordinary backpropagation.
+
+    Args:
+        net: From `unfold`.
+        windows: Shape (..., receptive field, inputs), newest sample first, as from `fir.windows`.
+        targets: Desired outputs, shape (..., outputs), NaN where there is none.
+
+    Returns:
+        E and a gradient shaped like `net`. `fold` gives the gradient of the shared weights.
+
+    Example:
+        >>> silent = Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))
+        >>> error, grads = backprop_unfolded(unfold((silent,), "forward"), [[2], [1]], [3])
+        >>> error.item(), fold(grads)[0].weights.ravel().tolist()
+        (4.5, [-6.0, -3.0])
+    """
+    return _backprop(net, as_float(windows, "windows"), as_float(targets, "targets"))
+
+
+def _count_copies(taps: Sequence[int], direction: str) -> list[int]:
+    check_option("direction", direction, ("forward", "backward"))
+    above = [taps[k + 1 :] for k in range(len(taps))]
+    return [1 + sum(t) - len(t) if direction == "forward" else math.prod(t) for t in above]
+
+
+def _check_unfolded(name: str, net: Unfolded) -> None:
+    if not isinstance(net, Unfolded) or net.copies[0].bias.ndim != 2:
+        raise ValueError(f"{name} must be one network as unfold gives. Use jax.vmap for a stack.")
+
+
+@jit("direction")
+def _unfold(layers: Layers, direction: str) -> Unfolded:
+    def copy(layer: Layer, count: int) -> Layer:
+        return jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape)), layer)
+
+    counts = _count_copies([layer.shape[0] for layer in layers], direction)
+    return Unfolded(tuple(map(copy, layers, counts)), direction)
+
+
+def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
+    """The output, and what each layer's backward pass needs."""
+    _check_unfolded("net", net)
+    field, inputs = net.sources[0].max() + 1, net.copies[0].weights.shape[2]
+    if windows.shape[-2:] != (field, inputs):
+        remedy = f"Cut a signal into windows with fir.windows(x, {field})."
+        raise shape_error("windows", windows, f"(..., {field}, {inputs})", remedy)
+    y, kept = finite_or_nan(windows), []
+    for layer, sources in zip(cast(net.copies, y.dtype), net.sources, strict=True):
+        v = einsum("...cli,clio->...co", y[..., sources, :], layer.weights)
+        below, (y, slope) = y, activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
+        kept.append((layer, sources, below, slope))
+    return y[..., 0, :], kept
+
+
+@jit()
+def _apply(net: Unfolded, windows: Array) -> Array:
+    return _forward(net, windows)[0]
+
+
+@jit()
+def _backprop(net: Unfolded, windows: Array, targets: Array) -> tuple[Array, Unfolded]:
+    if windows.shape[:-2] == targets.shape[:-1] and targets.ndim:
+        # As in temporal_backprop, a gap is harmless unless an output that reads it has a target.
+        windows = jnp.where(jnp.isnan(targets).all(-1)[..., None, None], 0, windows)
+    y, kept = _forward(net, windows)
+    errors = output_errors(y, targets)
+    back, grads = errors[..., None, :], []
+    for layer, sources, below, slope in reversed(kept):
+        delta = slope * back
+        products = einsum("...cli,...co->clio", below[..., sources, :], delta)
+        grads.append(layer.gradient(-products, -einsum("...co->co", delta)))
+        sent = einsum("...co,clio->...cli", delta, layer.weights)
+        back = jnp.zeros_like(below).at[..., sources, :].add(sent)
+    return half_square(errors), cast_like(replace(net, copies=tuple(grads[::-1])), net)
