@@ -18,9 +18,10 @@ MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
 MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
 COPY = 30  # the cost of moving one number through memory
 
-# On a CPU, a layer's activations should stay in the cache. An accelerator wants large steps.
-VALUES_PER_PIECE = {"cpu": 2**18}
-VALUES_PER_PIECE_ELSEWHERE = 2**26
+# On a CPU a layer's activations should stay in the cache, and all but tiny jobs should be two
+# pieces that can run side by side. An accelerator wants few, large steps.
+CPU_VALUES_PER_PIECE = (2**12, 2**18)
+ACCELERATOR_VALUES_PER_PIECE = (2**26, 2**26)
 
 
 def choose(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> tuple[int, list[str]]:
@@ -53,11 +54,13 @@ def _costs(taps: int, inputs: int, outputs: int, hop: int, samples: int) -> dict
 
 
 def count_pieces(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> int:
-    """Into how many pieces of time to cut the work. Their overlap adds at most an eighth to it."""
-    budget = VALUES_PER_PIECE.get(jax.default_backend(), VALUES_PER_PIECE_ELSEWHERE)
-    widest = max(max(shape[1:]) for shape in shapes)
-    field = sum(shape[0] for shape in shapes)
-    return max(1, min(recordings * time * widest // budget, time // (8 * field)))
+    """Into how many pieces of time to cut the work: one, or an even number."""
+    on_cpu = jax.default_backend() == "cpu"
+    least, most = CPU_VALUES_PER_PIECE if on_cpu else ACCELERATOR_VALUES_PER_PIECE
+    values = recordings * time * max(max(shape[1:]) for shape in shapes)
+    pairs = math.ceil(values / (2 * most)) if values >= 2 * least else 0
+    # Pieces overlap by a receptive field, which may add an eighth to the work and no more.
+    return max(1, 2 * min(pairs, time // (16 * sum(shape[0] for shape in shapes))))
 
 
 def filter_bank(method: str, weights: Array, x: Array) -> tuple[Array, Backward]:

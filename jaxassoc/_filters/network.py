@@ -114,9 +114,10 @@ def _map_pieces(function: Callable[..., Any], layers: Layers, x: Array, *more: A
     stride = -(-(time - overlap) // pieces)
     signals = [pad_time(a, overlap + pieces * stride) for a in (x, *more)]
 
-    def piece(start: Array) -> Any:
+    def piece(_: None, start: Array) -> tuple[None, Any]:
         x, *more = (lax.dynamic_slice_in_dim(a, start, overlap + stride, -2) for a in signals)
         t = lax.broadcasted_iota(start.dtype, (*x.shape[:-1], 1), x.ndim - 2)
-        return function(x, ((t >= overlap) | (start == 0)) & (start + t < time), *more)
+        return None, function(x, ((t >= overlap) | (start == 0)) & (start + t < time), *more)
 
-    return lax.map(piece, stride * jnp.arange(pieces))
+    # A batch of small products runs on one core, so two pieces at a time keep a second one busy.
+    return lax.scan(piece, None, stride * jnp.arange(pieces), unroll=2)[1]

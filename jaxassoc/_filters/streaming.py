@@ -6,10 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._activations import activate
+from jaxassoc._filters.gaps import read_by
 from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
 from jaxassoc._inputs import float_dtype
-from jaxassoc._jax import jit
+from jaxassoc._jax import jit, matmul
 from jaxassoc._signals import (
     cast,
     cast_like,
@@ -17,6 +18,7 @@ from jaxassoc._signals import (
     check_signal,
     check_state,
     finite_or_nan,
+    spoil,
 )
 
 State: TypeAlias = tuple[Array, ...]
@@ -44,11 +46,15 @@ def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
 
 def respond(layer: Layer, window: Array) -> tuple[Array, Array]:
     """φ(v) and φ′(v) at one instant, from the inputs (..., taps, inputs), newest first."""
-    shape = (*window.shape[:-2], *layer.shape)
-    terms = window[..., None] * jnp.broadcast_to(layer.filters(), shape)
-    if (reads := layer.reads()) is not None:
-        terms = jnp.where(jnp.broadcast_to(reads, shape), terms, 0)
-    v = terms.sum((-3, -2))
+    (taps, inputs, outputs), reads = layer.shape, layer.reads()
+    row = window.reshape(*window.shape[:-2], taps * inputs)
+    filters = layer.filters().reshape(taps * inputs, outputs)
+    if reads is None:
+        v = matmul(row, filters)
+    else:
+        gaps = jnp.isnan(row)
+        spoiled = read_by(gaps, reads.reshape(filters.shape))
+        v = spoil(matmul(jnp.where(gaps, 0, row), filters), spoiled)
     return activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
 
 
