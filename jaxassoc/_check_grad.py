@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_float, check_range, float_dtype
+from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._jax import jit
 from jaxassoc._signals import cast_like, half_square, output_errors
 from jaxassoc._training import Rule
@@ -88,8 +88,9 @@ def check_grad(
     x, targets = as_float(x, "x"), as_float(targets, "targets")
     params = jax.tree.map(partial(as_float, name="params"), params)
     wide = all(float_dtype(leaf) == jnp.float64 for leaf in jax.tree.leaves((params, x)))
-    tolerance = (1e-10 if wide else 1e-3) if tolerance is None else tolerance
-    check_range("tolerance", tolerance, 0)
+    tolerance = (
+        (1e-10 if wide else 1e-3) if tolerance is None else as_setting("tolerance", tolerance, 0)
+    )
     answer = rule(params, x, targets)
     got, wanted = (jax.tree.map(jnp.shape, tree) for tree in (answer, (0.0, params)))
     if got != wanted:

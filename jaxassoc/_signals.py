@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_float, check_range, float_dtype, shape_error
+from jaxassoc._inputs import ArrayLike, as_float, float_dtype, shape_error
+from jaxassoc._jax import matmul
 
 Tree = TypeVar("Tree")
 
@@ -80,9 +81,9 @@ def spoil_targets(targets: Array, spoiled: Array) -> Array:
 
 
 def varying_like(carry: Tree, *data: Any) -> Tree:
-    """The same values, but varying across devices as the data do, as a loop in `shard_map` needs."""
+    """The same values, varying across devices as the data do, as a loop in `shard_map` needs."""
     never = jnp.stack([jnp.ravel(a)[:0].any() for a in jax.tree.leaves(data)]).any()
-    return jax.tree.map(lambda a: jnp.where(never, jnp.zeros_like(a), a), carry)
+    return jax.tree.map(lambda a: lax.select(never, jnp.zeros_like(a), a), carry)
 
 
 def delayed(x: Array, lag: int, axis: int = -2) -> Array:
@@ -97,6 +98,12 @@ def pad_time(x: Array, length: int, fill: float = 0) -> Array:
     """A signal made up to this length."""
     widths = [(0, 0)] * (x.ndim - 2) + [(0, length - x.shape[-2]), (0, 0)]
     return jnp.pad(x, widths, constant_values=fill)
+
+
+def affine(x: Array, weights: Array, bias: Array | None) -> Array:
+    """The product x · weights + bias."""
+    v = matmul(x, weights)
+    return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
 
 
 def output_errors(y: Array, targets: Array) -> Array:
@@ -119,12 +126,3 @@ def random_weights(key: Array, shape: tuple[int, ...], fan_in: float, dtype: Any
 def as_sample(x_t: ArrayLike, target_t: ArrayLike) -> tuple[Array, Array]:
     """One input and its target, as arrays."""
     return as_float(x_t, "the input"), as_float(target_t, "the target")
-
-
-def as_rate(name: str, rate: Any) -> Any:
-    """A learning rate: a single number that is not negative. It may be traced."""
-    rate = as_float(rate, name)
-    if rate.ndim:
-        raise shape_error(name, rate, "a single number", "Use jax.vmap to try several rates.")
-    check_range(name, rate, 0)
-    return rate

@@ -110,7 +110,8 @@ def _sampled_gradient(
         x, targets = x[rows], targets[rows]
     if augment is not None:
         x, targets = augment(augment_key, x, targets)
-    return state, *rule(params, x, targets)
+    loss, grads = rule(params, x, targets)
+    return state, loss, grads
 
 
 def descend(
@@ -162,11 +163,17 @@ def _updates(
     def update(carry: Any, step: Array) -> tuple[Any, Array]:
         params, optimizer_state, state = carry
         state, loss, grads = gradient(settings, params, state, data, step)
-        updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
+        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+            updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
         params = in_range(cast_like(optax.apply_updates(params, updates), params))
         return (params, optimizer_state, state), loss
 
     return lax.scan(update, carry, start + jnp.arange(length, dtype=jnp.int32))
+
+
+def learned(weights: Array, gradient: Array, rate: Any) -> Array:
+    """One step of plain gradient descent."""
+    return weights - jnp.asarray(rate, gradient.dtype) * gradient
 
 
 def in_range(params: Any) -> Any:

@@ -21,22 +21,21 @@ def mackey_glass(samples, substeps=10, lag=17):
     return np.array(x[::substeps][-samples:], np.float32)[:, None]
 
 
-def delay_errors(keys, delay_rate, lead=6, sizes=(1, 6, 1), max_delay=20, steps=3000):
-    """For each key, the normalised squared error on 500 samples after the 1,000 trained on."""
+def delay_errors(keys, delay_rates, lead=6, sizes=(1, 6, 1), max_delay=20, steps=3000):
+    """For each rate and key, the normalised squared error on 500 samples after 1,000 trained on."""
     series = mackey_glass(1500 + lead)
     series = (series - series[:1000].mean()) / series[:1000].std()
     x, targets = series[:-lead], series[lead:].copy()
-    rates = (optax.cosine_decay_schedule(rate, steps) for rate in (0.02, delay_rate))
-    optimizer = delay.optimizer(*map(optax.adam, rates))
+    targets[: len(sizes) * max_delay] = np.nan  # until the delay lines are full
 
-    def error(key):
-        layers = delay.init(key, sizes, max_delay)
-        targets[: delay.receptive_field(layers)] = np.nan
-        data = x[:1000], targets[:1000]
+    def error(key, delay_rate):
+        rates = (optax.cosine_decay_schedule(rate, steps) for rate in (0.02, delay_rate))
+        optimizer = delay.optimizer(*map(optax.adam, rates))
+        layers, data = delay.init(key, sizes, max_delay), (x[:1000], targets[:1000])
         layers = jaxassoc.train(delay.temporal_backprop, layers, *data, optimizer, steps).params
         return jnp.mean((delay.apply(layers, x) - targets)[1000:] ** 2) / targets[1000:].var()
 
-    return jax.jit(jax.vmap(error))(keys)
+    return jax.jit(jax.vmap(jax.vmap(error, (0, None)), (None, 0)))(keys, delay_rates)
 
 
 def recall_task(key, recordings, wait):
@@ -71,7 +70,7 @@ def spread(name, scores):
 @report
 def temporal_learning():
     keys = jax.random.split(jax.random.key(0), KEYS)
-    learned, frozen = delay_errors(keys, 0.1), delay_errors(keys, 0.0)
+    learned, frozen = delay_errors(keys, np.array([0.1, 0.0]))
     rows = [
         spread("Mackey–Glass test NMSE, learned delays", learned),
         spread("Mackey–Glass test NMSE, frozen delays", frozen),

@@ -11,7 +11,7 @@ MOST_SYNAPSES_WITHOUT_MATMUL = 256
 
 
 def filter_signal(weights: Array, x: Array) -> tuple[Array, Backward]:
-    """Filter a blocked signal. It is cut anew, into frames that are long and lie on the last axis."""
+    """Filter a blocked signal. It is cut anew, into long frames that lie on the last axis."""
     hop, _, recordings, blocks = x.shape
     taps, time = len(weights), hop * blocks
     size = 2 ** (min(4 * taps, time + 2 * taps) - 1).bit_length()

@@ -1,7 +1,7 @@
 """What a layer of filters offers, and the checks on a stack of them."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, Self, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 import jax
 import numpy as np
@@ -9,6 +9,7 @@ from jax import Array
 
 from jaxassoc._activations import Activation, check_activation
 from jaxassoc._inputs import as_count
+from jaxassoc._signals import cast_like
 
 
 class Layer(Protocol):
@@ -37,6 +38,7 @@ class Layer(Protocol):
 
 
 Layers: TypeAlias = Sequence[Layer]
+Stack = TypeVar("Stack", bound=Layers)
 
 
 def layer_plan(
@@ -91,6 +93,11 @@ def check_layers(layers: Layers) -> None:
             f"layers have (taps, inputs, outputs) of {shapes} and biases of shapes {biases}. "
             "Give each output one bias, and one input in the next layer."
         )
+
+
+def stack_like(model: Stack, layers: list[Any]) -> Stack:
+    """New layers, in the container and the dtypes of the model."""
+    return cast_like(jax.tree.unflatten(jax.tree.structure(model), jax.tree.leaves(layers)), model)
 
 
 def receptive_field(layers: Layers) -> int:

@@ -43,8 +43,8 @@ def _costs(taps: int, inputs: int, outputs: int, hop: int, samples: int) -> dict
         return {"direct": samples * synapses}
     size = hop + taps - 1
     overlap = size / hop
-    per_sample = (180 + 2 * COPY * (hop > 1)) * units + 16 * synapses
-    costs: dict[str, float] = {"fft": samples * per_sample + 500 * taps * synapses}
+    per_sample: float = (180 + 2 * COPY * (hop > 1)) * units + 16 * synapses
+    costs = {"fft": samples * per_sample + 500 * taps * synapses}
     if taps <= MOST_TAPS_BY_MATRIX and overlap <= MOST_BLOCKS_OVERLAPPED:
         per_sample = synapses * size + COPY * narrow * overlap
         costs["direct"] = samples * per_sample + (taps + COPY) * hop * size * synapses

@@ -12,11 +12,10 @@ from jaxassoc._activations import activate
 from jaxassoc._filters import methods
 from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
-from jaxassoc._filters.layers import Layers, check_layers, receptive_field
+from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._jax import jit
 from jaxassoc._signals import (
     cast,
-    cast_like,
     check_signal,
     check_targets,
     half_square,
@@ -54,7 +53,7 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     pieces = _map_pieces(sums, net, x, targets)
     loss, products, totals = jax.tree.map(lambda a: a.sum(0), pieces)
     grads = [layer.gradient(-p, -t) for layer, p, t in zip(net, products, totals, strict=True)]
-    return loss, cast_like(grads if isinstance(layers, list) else tuple(grads), layers)
+    return loss, stack_like(layers, grads)
 
 
 @jit()

@@ -1,17 +1,20 @@
 """A network of filters run sample by sample or chunk by chunk, with its delay lines as state."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxassoc._activations import activate
 from jaxassoc._filters.gaps import read_by
 from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
 from jaxassoc._inputs import float_dtype
-from jaxassoc._jax import jit, matmul
+from jaxassoc._jax import jit
 from jaxassoc._signals import (
+    affine,
     cast,
     cast_like,
     check_sample,
@@ -44,18 +47,19 @@ def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
     return tuple(jnp.broadcast_to(line, e.shape) for line, e in zip(state, empty, strict=True))
 
 
-def respond(layer: Layer, window: Array) -> tuple[Array, Array]:
-    """φ(v) and φ′(v) at one instant, from the inputs (..., taps, inputs), newest first."""
-    (taps, inputs, outputs), reads = layer.shape, layer.reads()
-    row = window.reshape(*window.shape[:-2], taps * inputs)
-    filters = layer.filters().reshape(taps * inputs, outputs)
+def respond(
+    layer: Layer, window: Array, excitation: Callable[[Array], Array]
+) -> tuple[Array, Array]:
+    """φ(v) and φ′(v) at one instant.
+
+    `window` is the inputs (..., taps, inputs), newest first. `excitation` maps its row to v.
+    """
+    row, reads = lax.collapse(window, -2), layer.reads()
     if reads is None:
-        v = matmul(row, filters)
-    else:
-        gaps = jnp.isnan(row)
-        spoiled = read_by(gaps, reads.reshape(filters.shape))
-        v = spoil(matmul(jnp.where(gaps, 0, row), filters), spoiled)
-    return activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
+        return activate(layer.activation, excitation(row))
+    gaps = jnp.isnan(row)
+    v = spoil(excitation(jnp.where(gaps, 0, row)), read_by(gaps, lax.collapse(reads, 0, 2)))
+    return activate(layer.activation, v)
 
 
 @jit()
@@ -68,7 +72,8 @@ def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     for layer, line in zip(*cast((layers, state), y.dtype), strict=True):
         window = jnp.concatenate([y[..., None, :], line], -2)
         lines.append(window[..., :-1, :])
-        y, _ = respond(layer, window)
+        weights = lax.collapse(layer.filters(), 0, 2)
+        y, _ = respond(layer, window, partial(affine, weights=weights, bias=layer.bias))
     return cast_like(tuple(lines), state), y
 
 

@@ -1,19 +1,17 @@
 """Learning weights and delays, each at its own rate, with the delays kept in range."""
 
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import optax
 from jax import Array
 
 from jaxassoc._filters import online
-from jaxassoc._filters.online import Online, Store
-from jaxassoc._inputs import ArrayLike, as_float
-from jaxassoc._signals import as_rate, as_sample
+from jaxassoc._filters.online import Online, OnlineState
+from jaxassoc._inputs import ArrayLike, as_float, as_setting
+from jaxassoc._signals import as_sample
 from jaxassoc._training import in_range
 from jaxassoc.delay._layers import Layers
-
-OnlineState: TypeAlias = tuple[Store, ...]
 
 
 def clip(layers: Layers) -> Layers:
@@ -124,5 +122,5 @@ def online_step(
 
 
 def _rates(learning_rate: ArrayLike, delay_rate: ArrayLike) -> dict[str, Any]:
-    rate = as_rate("learning_rate", learning_rate)
-    return {"weights": rate, "bias": rate, "delays": as_rate("delay_rate", delay_rate)}
+    rate = as_setting("learning_rate", learning_rate, 0)
+    return {"weights": rate, "bias": rate, "delays": as_setting("delay_rate", delay_rate, 0)}

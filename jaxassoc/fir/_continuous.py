@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._activations import Activation, activate, check_activation
-from jaxassoc._inputs import ArrayLike, as_count, as_float, check_range, is_traced, shape_error
+from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
 from jaxassoc._jax import einsum
 from jaxassoc._signals import finite_or_nan
 from jaxassoc.fir._layers import Layer, Layers
@@ -52,7 +52,7 @@ def continuous_neuron(
     times = as_float(times, "times")
     if times.ndim != 1:
         raise shape_error("times", times, "(time,)", "Pass a vector of times.")
-    check_range("duration", duration, 0)
+    duration = as_setting("duration", duration, 0)
     rule = np.polynomial.legendre.leggauss(as_count("nodes", nodes))
     points, weights = (jnp.asarray(a[None], times.dtype) for a in rule)
     t = finite_or_nan(times)[:, None]

@@ -84,7 +84,7 @@ def init(
     )
 
 
-def receptive_field(layers: Layers) -> int:
+def receptive_field(layers: stack.Layers) -> int:
     """How many input samples one output depends on: 1 + Σ (taps − 1).
 
     Example:

@@ -3,16 +3,16 @@
 from jax import Array
 
 from jaxassoc._filters import network, streaming
+from jaxassoc._filters.layers import Layers, Stack
 from jaxassoc._filters.streaming import State
 from jaxassoc._inputs import ArrayLike, as_float
-from jaxassoc.fir._layers import Layers
 
 
 def apply(layers: Layers, x: ArrayLike) -> Array:
     """Run a network over whole signals. Every delay line starts at zero.
 
     Layer upon layer, y(t) = φ(Σₗ x(t − l) weights[l] + bias). A sample that is NaN or infinite
-    makes the outputs that read it NaN, and no others.
+    makes the outputs that read it NaN, and no others. The layers may have learned delays.
 
     Args:
         layers: The network.
@@ -31,11 +31,12 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
     return network.apply(layers, as_float(x, "x"))
 
 
-def temporal_backprop(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple[Array, Layers]:
+def temporal_backprop(layers: Stack, x: ArrayLike, targets: ArrayLike) -> tuple[Array, Stack]:
     """The error E = ½ Σ (d − y)² and its gradient, by temporal backpropagation.
 
     Errors are filtered backward through the same synapses, δ(t) = φ′(v(t)) Σₗ δ(t + l) weights[l]ᵀ,
-    and then ∂E/∂weights[l] = −Σₜ x(t − l)ᵀ δ(t). No automatic differentiation is used.
+    and then ∂E/∂weights[l] = −Σₜ x(t − l)ᵀ δ(t). No automatic differentiation is used. A layer
+    with learned delays τ gets ∂E/∂τᵢⱼ = Σₜ δⱼ(t) wᵢⱼ xᵢ′(t − τᵢⱼ) as well.
 
     Args:
         layers: The network.

@@ -1,16 +1,14 @@
 """On-line learning in a FIR network, by the causal form of temporal backpropagation."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from jax import Array
 
 from jaxassoc._filters import online
-from jaxassoc._filters.online import Online, Store
-from jaxassoc._inputs import ArrayLike, as_float
-from jaxassoc._signals import as_rate, as_sample
-from jaxassoc.fir._layers import Layers
-
-OnlineState: TypeAlias = tuple[Store, ...]
+from jaxassoc._filters.layers import Layers, Stack
+from jaxassoc._filters.online import Online, OnlineState
+from jaxassoc._inputs import ArrayLike, as_float, as_setting
+from jaxassoc._signals import as_sample
 
 
 def train_online(
@@ -62,8 +60,8 @@ def online_state(layers: Layers) -> OnlineState:
 
 
 def online_step(
-    carry: tuple[Layers, OnlineState], sample: tuple[ArrayLike, ArrayLike], learning_rate: ArrayLike
-) -> tuple[tuple[Layers, OnlineState], Array]:
+    carry: tuple[Stack, OnlineState], sample: tuple[ArrayLike, ArrayLike], learning_rate: ArrayLike
+) -> tuple[tuple[Stack, OnlineState], Array]:
     """One step of `train_online`. With the rate bound, this is the function that `lax.scan` wants.
 
     Args:
@@ -86,8 +84,8 @@ def online_step(
 
 
 def online_gradient(
-    layers: Layers, state: OnlineState, x_t: ArrayLike, target_t: ArrayLike
-) -> tuple[OnlineState, tuple[Array, Layers]]:
+    layers: Stack, state: OnlineState, x_t: ArrayLike, target_t: ArrayLike
+) -> tuple[OnlineState, tuple[Array, Stack]]:
     """`online_step` without its update, for learning on-line with any optax optimizer.
 
     With the weights held still, these terms add up to the gradient of `temporal_backprop`, once the
@@ -115,4 +113,4 @@ def online_gradient(
 
 
 def _rates(learning_rate: ArrayLike) -> dict[str, Any]:
-    return dict.fromkeys(("weights", "bias"), as_rate("learning_rate", learning_rate))
+    return dict.fromkeys(("weights", "bias"), as_setting("learning_rate", learning_rate, 0))

@@ -10,9 +10,10 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._activations import Activation, activate, check_activation
-from jaxassoc._inputs import ArrayLike, as_count, as_float, check_range, is_traced, shape_error
-from jaxassoc._jax import jit, matmul
+from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
+from jaxassoc._jax import jit
 from jaxassoc._signals import (
+    affine,
     cast,
     check_sample,
     check_signal,
@@ -90,7 +91,7 @@ def init(
     inputs, units = as_count("inputs", inputs, 0), as_count("units", units)
     outputs = None if outputs is None else as_count("outputs", outputs)
     check_activation("activation", activation)
-    check_range("gain", gain, 0)
+    gain = as_setting("gain", gain, 0)
     recurrent_key, input_key, readout_key = jax.random.split(key, 3)
     rotation = jax.random.orthogonal(recurrent_key, units, dtype=jnp.float32).astype(dtype)
     return Network(
@@ -258,12 +259,6 @@ def prepare(params: Network, state: Array | None, u: Array) -> tuple[Network, Ar
     gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
     first_gap = jnp.where(gaps, t, len(u)).min((0, -1), keepdims=True, initial=len(u))
     return cast(params, u.dtype), first, jnp.where(gaps, 0, u), t >= first_gap
-
-
-def affine(x: Array, weights: Array, bias: Array | None) -> Array:
-    """The product x · weights + bias."""
-    v = matmul(x, weights)
-    return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
 
 
 def read(params: Network, y: Array) -> Array:

@@ -2,16 +2,16 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_float, float_dtype
+from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._jax import einsum, jit, matmul
 from jaxassoc._signals import (
-    as_rate,
     as_sample,
     cast,
     cast_like,
@@ -22,7 +22,7 @@ from jaxassoc._signals import (
     spoil_targets,
     varying_like,
 )
-from jaxassoc._training import diverged
+from jaxassoc._training import diverged, learned
 from jaxassoc.rnn._errors import check_epoch, check_visible, visible_errors, with_readout_gradient
 from jaxassoc.rnn._network import Network, advance, initial_state, leak_like, prepare
 
@@ -104,7 +104,7 @@ def train_online(
         >>> abs(result.errors[-1].item()) < 0.01
         True
     """
-    rate = as_rate("learning_rate", learning_rate)
+    rate = as_setting("learning_rate", learning_rate, 0)
     return _train(params, state, as_float(u, "u"), as_float(targets, "targets"), rate)
 
 
@@ -154,7 +154,7 @@ def online_step(
         >>> e.item(), carry[0].bias[0].item()
         (2.0, 0.5)
     """
-    return _step(carry, as_sample(*sample), as_rate("learning_rate", learning_rate))
+    return _step(carry, as_sample(*sample), as_setting("learning_rate", learning_rate, 0))
 
 
 def online_gradient(
@@ -214,7 +214,7 @@ def _step(
 ) -> tuple[tuple[Network, OnlineState], Array]:
     params, state = carry
     state, (errors, grads) = _gradient(params, state, *sample)
-    return (jax.tree.map(lambda w, g: w - cast(rate, g.dtype) * g, params, grads), state), errors
+    return (jax.tree.map(partial(learned, rate=rate), params, grads), state), errors
 
 
 @jit()

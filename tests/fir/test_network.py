@@ -1,0 +1,170 @@
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from jaxassoc import check_grad, fir
+from jaxassoc._filters import methods
+from tests.temporal import KEY, PHI, assert_close, fir_loop, randomised, seeds, signal
+
+
+def network(sizes=(2, 3, 2), taps=(4, 3), seed=0, **settings):
+    return randomised(lambda: fir.init(KEY, sizes, taps, **settings), seed)
+
+
+def synapse(taps):
+    return (fir.Layer(np.reshape(taps, (-1, 1, 1)).astype(np.float32), np.zeros(1, np.float32)),)
+
+
+X, TARGETS = signal(3, 20, 2), signal(3, 20, 2, seed=1, missing=0.3)
+
+
+def test_init_scales_weights_by_their_fan_in():
+    first, second = fir.init(KEY, (10, 30, 2), (20, 1), activation="logistic")
+    assert (first.shape, second.shape) == ((20, 10, 30), (1, 30, 2))
+    assert (first.activation, second.activation) == ("logistic", "linear")
+    assert np.var(np.asarray(first.weights)) == pytest.approx(1 / 200, rel=0.1)
+    assert not np.any(first.bias)
+
+
+def test_an_impulse_gives_the_taps():
+    y = fir.apply(synapse([1, 2, 3]), [[1], [0], [0], [0]])
+    np.testing.assert_array_equal(y, [[1], [2], [3], [0]])
+
+
+@pytest.mark.parametrize(("taps", "time"), [(3, 4), (1, 5), (4, 1), (9, 4), (300, 2000)])
+def test_one_linear_synapse_is_lfilter(taps, time):
+    w, x = signal(taps), signal(time, 1, seed=1)
+    assert_close(fir.apply(synapse(w), x), lfilter(w, 1, x, axis=0))
+
+
+@pytest.mark.parametrize("activation", PHI)
+def test_apply_equals_a_plain_loop(activation):
+    layers = network(activation=activation)
+    assert_close(fir.apply(layers, X), fir_loop(layers, X))
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize(
+    ("layers", "x"),
+    [(network(), X), (synapse(signal(300)), signal(2000, 1))],
+    ids=["direct", "fft"],
+)
+def test_a_sample_reaches_only_the_outputs_that_read_it(layers, x, bad):
+    expected, changed = np.array(fir.apply(layers, x)), x.copy()
+    changed[..., 7, 0] += 5
+    assert_close(np.array(fir.apply(layers, changed))[..., :7, :], expected[..., :7, :])
+    changed[..., 7, 0] = bad
+    expected[..., 7 : 7 + fir.receptive_field(layers), :] = np.nan
+    assert_close(fir.apply(layers, changed), expected)
+
+
+def test_a_gap_spoils_the_gradient_only_if_an_output_that_reads_it_has_a_target():
+    layers, x, targets = network(), X.copy(), TARGETS.copy()
+    x[1, 7, 0] = np.nan
+    error, grads = fir.temporal_backprop(layers, x, targets)
+    assert np.isnan(error)
+    assert np.isnan(grads[0].weights).all()
+    targets[1, 7:13] = np.nan
+    assert_close(*(fir.temporal_backprop(layers, inputs, targets) for inputs in (x, X)))
+
+
+def test_missing_targets_add_nothing_and_infinite_ones_give_nan():
+    layers = network()
+    error, _ = fir.temporal_backprop(layers, X, TARGETS)
+    assert error == pytest.approx(np.nansum((TARGETS - fir_loop(layers, X)) ** 2) / 2, rel=1e-5)
+    nothing = fir.temporal_backprop(layers, X, np.full_like(TARGETS, np.nan))
+    assert not any(np.any(leaf) for leaf in jax.tree.leaves(nothing))
+    assert np.isnan(fir.temporal_backprop(layers, X, np.full_like(TARGETS, np.inf))[0])
+
+
+@pytest.mark.parametrize("activation", [*PHI, jnp.sin])
+def test_temporal_backprop_equals_autodiff_on_random_networks(x64, activation):
+    rng = np.random.default_rng([*PHI, jnp.sin].index(activation))
+    sizes, batch = rng.integers(1, 5, rng.integers(2, 5)), rng.integers(1, 3, rng.integers(3))
+    taps, time = rng.integers(1, 7, len(sizes) - 1), rng.integers(1, 25)
+
+    @settings(max_examples=3)
+    @given(seeds, st.floats(0, 0.9))
+    def check(seed, missing):
+        layers = network(sizes, taps, seed, activation=activation, output_activation=activation)
+        x = signal(*batch, time, sizes[0], seed=seed)
+        targets = signal(*batch, time, sizes[-1], seed=seed + 1, missing=missing)
+        assert check_grad(fir.temporal_backprop, fir.apply, layers, x, targets).worst < 1e-10
+
+    check()
+
+
+def test_a_long_signal_in_pieces_gives_what_the_definition_does(x64):
+    layers, x, targets = network((2, 9, 1), (3, 4)), signal(1001, 2), signal(1001, 1, missing=0.2)
+    assert methods.count_pieces([layer.shape for layer in layers], 1, 1001) > 1
+
+    def plain(layers, x):
+        for k, layer in enumerate(layers):
+            padded = jnp.pad(jnp.tanh(x) if k else x, [(len(layer.weights), 0), (0, 0)])[1:]
+            x = layer.bias + sum(
+                padded[n : n + 1001] @ w for n, w in enumerate(layer.weights[::-1])
+            )
+        return x
+
+    assert_close(fir.apply(layers, x), fir_loop(layers, x), 1e-12)
+    assert check_grad(fir.temporal_backprop, plain, layers, x, targets).ok
+
+
+def test_local_gradients_follow_their_recursion():
+    layers = network()
+    hidden, output = fir.local_gradients(layers, X, TARGETS)
+    errors = np.nan_to_num(TARGETS - fir_loop(layers, X))
+    later = np.pad(errors, [(0, 0), (0, 2), (0, 0)])
+    back = sum(later[:, lag : lag + 20] @ w.T for lag, w in enumerate(layers[1].weights))
+    assert_close((hidden, output), ((1 - fir_loop(layers[:1], X) ** 2) * back, errors))
+
+
+@pytest.mark.parametrize("gap", [False, True])
+def test_chunks_and_single_samples_give_the_whole_output(gap):
+    layers, x = network(), X.copy()
+    x[0, 1, 1] = np.inf if gap else 0
+    state, pieces = fir.initial_state(layers), []
+    for start, stop in [(0, 2), (2, 3), (3, 3), (3, 17), (17, 18), (18, 20)]:
+        if stop == start + 1:
+            state, y = fir.step(layers, state, x[:, start])
+            pieces.append(np.asarray(y)[:, None])
+        else:
+            state, y = fir.stream(layers, state, x[:, start:stop])
+            pieces.append(y)
+    assert_close(np.concatenate(pieces, 1), fir.apply(layers, x))
+
+
+def test_any_container_or_dtype_gives_the_same_output():
+    layers, counts = synapse([1, 2, 3]), np.array([[200], [100], [0], [255]])
+    for x in (counts.astype(np.uint8), counts.astype(np.float16), pd.DataFrame(counts)):
+        np.testing.assert_array_equal(fir.apply(layers, x), [[200], [500], [800], [555]])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda n: fir.apply(synapse([1]), np.ones(5)), r"x has shape \(5,\).*x\[\.\.\., None\]"),
+        (lambda n: fir.apply(n, X.swapaxes(1, 2)), "x has shape.*time before channels"),
+        (lambda n: fir.apply(n[0], X), "layers is a Layer"),
+        (lambda n: fir.apply((n[0], n[0]), X), "one input in the next layer"),
+        (lambda n: fir.apply((replace(n[0], bias=np.ones(1)),), X), "one bias"),
+        (lambda n: fir.apply(jax.tree.map(lambda a: a[None], n), X), "jax.vmap"),
+        (lambda n: fir.temporal_backprop(n, X, TARGETS[..., :1]), "targets has shape.*NaN"),
+        (lambda n: fir.step(n, fir.initial_state(n), [1.0]), "x_t has shape"),
+        (lambda n: fir.step(n, fir.initial_state(n, (4,)), X[:, 0]), "state has.*initial_state"),
+        (lambda n: fir.init(KEY, (3,), 2), "sizes is"),
+        (lambda n: fir.init(KEY, (1, 2, 1), (2, 2, 2)), "taps has 3 entries"),
+        (lambda n: fir.init(KEY, (1, 1), 0), "taps is 0"),
+        (lambda n: fir.init(KEY, (1, 1), 1, activation="sigmoid"), "activation.*logistic"),
+    ],
+)
+def test_errors_name_the_argument_and_the_remedy(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(network())

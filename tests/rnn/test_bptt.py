@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bench.jobs.temporal_learning import recall_accuracy
+from jaxassoc import check_grad, rnn
+from tests.rnn.problems import CUSTOM, FULL, PLAIN, TARGETS, U, network, plain_loop
+from tests.temporal import KEY, assert_close, descended, seeds, signal
+
+
+@pytest.mark.parametrize(
+    ("kind", "shape", "visible"),
+    [(PLAIN, (3, 10, 2), 2), (FULL, (2, 2, 7, 3), 2), (CUSTOM, (1, 1), 4), (FULL, (5, 0), 2)],
+)
+def test_bptt_and_rtrl_equal_autodiff(x64, kind, shape, visible):
+    @settings(max_examples=3)
+    @given(seeds, st.floats(0, 0.9))
+    def check(seed, missing):
+        params, u = network(kind, seed, shape[-1]), signal(*shape, seed=seed)
+        targets = signal(*shape[:-1], visible, seed=seed + 1, missing=missing)
+        for rule in (rnn.bptt, rnn.rtrl):
+            assert check_grad(rule, rnn.apply, params, u, targets).worst < 1e-10
+
+    check()
+
+
+def test_truncation_carries_the_state_but_not_the_gradient(x64):
+    def windowed(params, u):
+        state, first = rnn.stream(params, rnn.initial_state(params), u[:, :6])
+        return jnp.concatenate(
+            [first, rnn.apply(params, u[:, 6:], jax.lax.stop_gradient(state))], 1
+        )
+
+    def rule(*problem):
+        return rnn.bptt(*problem, truncate=6)
+
+    assert check_grad(rule, windowed, network(FULL), U, TARGETS).worst < 1e-10
+
+
+def test_nan_after_the_last_target_is_harmless():
+    params, u, targets = network(PLAIN), U.copy(), TARGETS.copy()
+    u[1, 6:] = np.nan
+    assert np.isnan(rnn.bptt(params, u, targets)[0])
+    targets[1, 6:] = np.nan
+    assert_close(rnn.bptt(params, u, targets), rnn.bptt(params, U, targets))
+
+
+@pytest.mark.parametrize("carry", [True, False])
+def test_each_epoch_gives_one_update_and_restarts_or_carries_the_state(carry):
+    params, losses = network(FULL), []
+    result = rnn.train_epochs(params, U, TARGETS, optax.sgd(0.1), 6, passes=2, carry=carry)
+    for _ in range(2):
+        state = None
+        for start in (0, 6):
+            u, targets = U[:, start : start + 6], TARGETS[:, start : start + 6]
+            loss, grads = rnn.bptt(params, u, targets, state)
+            assert np.any(grads.initial) == (state is None)
+            state = plain_loop(params, u, state)[0][:, -1] if carry else None
+            params = descended(params, grads, 0.1)
+            losses.append(loss)
+    assert_close((result.params, result.losses), (params, np.array(losses)))
+
+
+def test_only_the_first_units_are_visible():
+    params = network(PLAIN)
+    _, grads = rnn.bptt(replace(params, recurrent=0 * params.recurrent), U, TARGETS)
+    assert (np.asarray(grads.bias) != 0).tolist() == [True, True, False, False]
+
+
+def test_a_recurrent_network_recalls_what_a_static_one_cannot():
+    keys = jax.random.split(KEY, 1)
+    assert recall_accuracy(keys, recurrent=True) > 0.99
+    assert recall_accuracy(keys, recurrent=False) < 0.6

@@ -1,0 +1,54 @@
+"""Problems and plain-loop oracles for the tests of the temporal networks."""
+
+import jax
+import numpy as np
+from hypothesis import strategies as st
+
+KEY = jax.random.key(0)
+PHI = {
+    "tanh": np.tanh,
+    "logistic": lambda v: 1 / (1 + np.exp(-v)),
+    "relu": lambda v: np.maximum(v, 0),
+    "softplus": lambda v: np.log1p(np.exp(v)),
+    "linear": lambda v: v,
+}
+seeds = st.integers(0, 2**16)
+
+
+def signal(*shape, seed=0, missing=0.0):
+    rng = np.random.default_rng([seed, *shape])
+    return np.where(rng.random(shape) < missing, np.nan, rng.normal(size=shape))
+
+
+def randomised(make, seed=0, scale=0.4):
+    """The network that `make` would return, with every leaf random, biases too."""
+    rng, shapes = np.random.default_rng(seed), jax.eval_shape(make)
+    return jax.tree.map(lambda a: (scale * rng.normal(size=a.shape)).astype(a.dtype), shapes)
+
+
+def assert_close(actual, expected, tolerance=1e-5):
+    """Leaf by leaf, relative to the largest expected entry, with NaN in the same places."""
+    for a, b in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+        assert np.shape(a) == np.shape(b)
+        size = np.abs(np.nan_to_num(b)).max(initial=0)
+        np.testing.assert_allclose(a, b, rtol=0, atol=tolerance * max(size, 1e-3))
+
+
+def at(x, t):
+    return x[..., t, :] if t >= 0 else np.zeros_like(x[..., 0, :])
+
+
+def fir_loop(layers, x):
+    for layer in layers:
+        weights, bias = np.asarray(layer.weights), np.asarray(layer.bias)
+        v = [sum(at(x, t - lag) @ w for lag, w in enumerate(weights)) for t in range(x.shape[-2])]
+        x = PHI[layer.activation](np.stack(v, -2) + bias)
+    return x
+
+
+def add_up(trees):
+    return jax.tree.map(lambda *leaves: np.sum(leaves, axis=0), *trees)
+
+
+def descended(params, grads, rate):
+    return jax.tree.map(lambda w, g: np.asarray(w) - rate * np.asarray(g), params, grads)

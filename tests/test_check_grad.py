@@ -1,0 +1,56 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from jaxassoc import check_grad, fir
+from tests.temporal import KEY, randomised, signal
+
+PROBLEM = (
+    randomised(lambda: fir.init(KEY, (2, 3, 2), (4, 3))),
+    signal(3, 20, 2),
+    signal(3, 20, 2, seed=1, missing=0.3),
+)
+
+
+def check(spoil):
+    return check_grad(lambda *problem: spoil(*fir.temporal_backprop(*problem)), fir.apply, *PROBLEM)
+
+
+def test_a_right_rule_passes_in_float32():
+    result = check(lambda error, grads: (error, grads))
+    assert result.ok
+    assert result.worst < 1e-5
+
+
+@pytest.mark.parametrize(
+    "mistake", [np.negative, lambda w: w[::-1], lambda w: 1.01 * w, lambda w: w * np.nan]
+)
+def test_a_wrong_rule_is_caught_in_the_leaf_where_it_is_wrong(mistake):
+    def spoil(error, grads):
+        return error, (replace(grads[0], weights=mistake(np.asarray(grads[0].weights))), grads[1])
+
+    result = check(spoil)
+    assert not result.ok
+    assert not result.errors[0].weights < 1e-3
+    assert max(result.errors[0].bias, result.errors[1].weights, result.loss_error) < 1e-5
+
+
+def test_a_wrong_error_is_caught():
+    result = check(lambda error, grads: (2 * error, grads))
+    assert not result.ok
+    assert result.loss_error == pytest.approx(1)
+
+
+def test_float64_catches_a_mistake_in_the_eighth_digit(x64):
+    def rule(w, x, d):
+        return np.sum((d - w * x) ** 2) / 2, -np.sum((d - w * x) * x) * (1 + 1e-8)
+
+    result = check_grad(rule, lambda w, x: w * x, 0.5, *signal(2, 5, 1))
+    assert not result.ok
+    assert result.errors == pytest.approx(1e-8, rel=1e-3)
+
+
+def test_a_rule_of_the_wrong_form_is_refused():
+    with pytest.raises(ValueError, match=r"rule returned shapes.*shaped like params"):
+        check(lambda error, grads: grads)
