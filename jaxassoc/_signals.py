@@ -70,6 +70,11 @@ def finite_or_nan(x: Array) -> Array:
     return jnp.where(jnp.isinf(x), jnp.nan, x)
 
 
+def usable(params: Tree, dtype: Any) -> Tree:
+    """Parameters in the dtype of a signal, with infinities as NaN."""
+    return jax.tree.map(finite_or_nan, cast(params, dtype))
+
+
 def spoil(y: Array, spoiled: Array) -> Array:
     """NaN where the mask says so. It is added, so that `jax.grad` does not pass over it."""
     return y + jnp.where(spoiled, jnp.nan, 0).astype(y.dtype)
@@ -78,12 +83,6 @@ def spoil(y: Array, spoiled: Array) -> Array:
 def spoil_targets(targets: Array, spoiled: Array) -> Array:
     """An infinite target, and so an error of NaN, wherever a spoiled output has a target."""
     return jnp.where(spoiled & ~jnp.isnan(targets), jnp.inf, targets)
-
-
-def varying_like(carry: Tree, *data: Any) -> Tree:
-    """The same values, varying across devices as the data do, as a loop in `shard_map` needs."""
-    never = jnp.stack([jnp.ravel(a)[:0].any() for a in jax.tree.leaves(data)]).any()
-    return jax.tree.map(lambda a: lax.select(never, jnp.zeros_like(a), a), carry)
 
 
 def delayed(x: Array, lag: int, axis: int = -2) -> Array:

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -131,6 +132,7 @@ def descend(
         raise ValueError(
             f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
         )
+    params = jax.tree.map(partial(as_float, name="params"), params)
     if optimizer_state is None:
         optimizer_state = optimizer.init(params)
     carry, data = (params, optimizer_state, state), jax.tree.map(jnp.asarray, data)

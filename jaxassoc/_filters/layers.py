@@ -80,6 +80,8 @@ def check_layers(layers: Layers) -> None:
         raise ValueError(
             f"layers is a {type(layers).__name__}, but must be a tuple of layers, as init returns."
         )
+    if any(isinstance(value, list | tuple) for layer in layers for value in vars(layer).values()):
+        raise ValueError("layers hold lists, but must hold arrays. Convert them with jnp.asarray.")
     shapes = [layer.shape for layer in layers]
     if any(len(shape) != 3 for shape in shapes):
         raise ValueError(

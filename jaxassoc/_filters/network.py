@@ -14,8 +14,8 @@ from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._jax import jit
+from jaxassoc._sharding import auto_sharded
 from jaxassoc._signals import (
-    cast,
     check_signal,
     check_targets,
     half_square,
@@ -23,10 +23,12 @@ from jaxassoc._signals import (
     pad_time,
     spoil,
     spoil_targets,
+    usable,
 )
 
 
 @jit()
+@auto_sharded(1, summed=False)
 def apply(layers: Layers, x: Array) -> Array:
     """The output."""
     layers, (x, spoiled) = _prepare(layers, x)
@@ -41,6 +43,7 @@ def apply(layers: Layers, x: Array) -> Array:
 
 
 @jit()
+@auto_sharded(1, summed=True)
 def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     """E and its gradient."""
     net, (x, spoiled) = _prepare(layers, x)
@@ -57,6 +60,7 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
 
 
 @jit()
+@auto_sharded(1, summed=False)
 def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ...]:
     """δ of every layer."""
     layers, (x, spoiled) = _prepare(layers, x)
@@ -67,7 +71,7 @@ def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ..
 def _prepare(layers: Layers, x: Array) -> tuple[Layers, tuple[Array, Array]]:
     check_layers(layers)
     check_signal("x", x, layers[0].shape[1])
-    return cast(layers, x.dtype), without_gaps(layers, x)
+    return usable(layers, x.dtype), without_gaps(layers, x)
 
 
 def _prepare_targets(layers: Layers, spoiled: Array, targets: Array) -> Array:

@@ -13,6 +13,7 @@ from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
 from jaxassoc._inputs import float_dtype
 from jaxassoc._jax import jit
+from jaxassoc._sharding import auto_sharded
 from jaxassoc._signals import (
     affine,
     cast,
@@ -22,6 +23,7 @@ from jaxassoc._signals import (
     check_state,
     finite_or_nan,
     spoil,
+    usable,
 )
 
 State: TypeAlias = tuple[Array, ...]
@@ -69,7 +71,7 @@ def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     check_sample("x_t", x_t, layers[0].shape[1])
     state = _lines(layers, state, x_t.shape[:-1])
     y, lines = finite_or_nan(x_t), []
-    for layer, line in zip(*cast((layers, state), y.dtype), strict=True):
+    for layer, line in zip(usable(layers, y.dtype), cast(state, y.dtype), strict=True):
         window = jnp.concatenate([y[..., None, :], line], -2)
         lines.append(window[..., :-1, :])
         weights = lax.collapse(layer.filters(), 0, 2)
@@ -78,6 +80,7 @@ def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
 
 
 @jit()
+@auto_sharded(2, summed=False)
 def stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
     """Take a chunk of samples."""
     check_layers(layers)

@@ -14,7 +14,7 @@ from jaxassoc._activations import activate
 from jaxassoc._filters.layers import as_sizes, check_layers, per_layer
 from jaxassoc._inputs import ArrayLike, as_count, as_float, check_option, shape_error
 from jaxassoc._jax import einsum, jit
-from jaxassoc._signals import cast, cast_like, finite_or_nan, half_square, output_errors
+from jaxassoc._signals import cast_like, finite_or_nan, half_square, output_errors, usable
 from jaxassoc.fir._layers import Layer, Layers
 
 
@@ -192,7 +192,7 @@ def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
         remedy = f"Cut a signal into windows with fir.windows(x, {field})."
         raise shape_error("windows", windows, f"(..., {field}, {inputs})", remedy)
     y, kept = finite_or_nan(windows), []
-    for layer, sources in zip(cast(net.copies, y.dtype), net.sources, strict=True):
+    for layer, sources in zip(usable(net.copies, y.dtype), net.sources, strict=True):
         v = einsum("...cli,clio->...co", y[..., sources, :], layer.weights)
         below, (y, slope) = y, activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
         kept.append((layer, sources, below, slope))

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxassoc._activations import slope_from_output
 from jaxassoc._inputs import ArrayLike, as_count, as_float
 from jaxassoc._jax import jit, matmul
+from jaxassoc._sharding import auto_sharded, varying_like
 from jaxassoc._signals import (
     cast_like,
     delayed,
@@ -17,7 +18,6 @@ from jaxassoc._signals import (
     pad_time,
     spoil,
     spoil_targets,
-    varying_like,
 )
 from jaxassoc._training import Trained, descend
 from jaxassoc.rnn._errors import check_epoch, outer_sum, visible_errors, with_readout_gradient
@@ -59,7 +59,8 @@ def bptt(
         (2.0, (3, 3))
     """
     truncate = None if truncate is None else as_count("truncate", truncate)
-    return _bptt(params, as_float(u, "u"), as_float(targets, "targets"), as_state(state), truncate)
+    u, targets = as_float(u, "u"), as_float(targets, "targets")
+    return _bptt(params, u, targets, as_state(state), truncate=truncate)
 
 
 def train_epochs(
@@ -122,6 +123,7 @@ def _epoch_gradient(
 
 
 @jit("truncate")
+@auto_sharded(1, summed=True)
 def _bptt(
     params: Network, u: Array, targets: Array, state: Array | None, truncate: int | None
 ) -> tuple[Array, Network]:

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxassoc._inputs import shape_error
-from jaxassoc._jax import matmul
+from jaxassoc._jax import einsum
 from jaxassoc._signals import check_signal, check_targets, output_errors
 from jaxassoc.rnn._network import Network, check_network, read
 
@@ -47,5 +47,4 @@ def with_readout_gradient(params: Network, y: Array, errors: Array) -> Network:
 
 def outer_sum(a: Array, b: Array) -> Array:
     """Σ aᵀ b over all leading axes."""
-    a, b = (lax.collapse(rows[None], 0, -1) for rows in (a, b))
-    return matmul(a.T, b)
+    return einsum("...i,...j->ij", a, b)

@@ -12,15 +12,15 @@ from jax import Array, lax
 from jaxassoc._activations import Activation, activate, check_activation
 from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
 from jaxassoc._jax import jit
+from jaxassoc._sharding import auto_sharded, varying_like
 from jaxassoc._signals import (
     affine,
-    cast,
     check_sample,
     check_signal,
     finite_or_nan,
     random_weights,
     spoil,
-    varying_like,
+    usable,
 )
 
 
@@ -161,7 +161,7 @@ def states(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Arr
         >>> states(init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
         (2, 3)
     """
-    return _stream(params, as_state(state), as_float(u, "u"), False)[1]
+    return _stream(params, as_state(state), as_float(u, "u"), readout=False)[1]
 
 
 def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
@@ -201,19 +201,20 @@ def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Arra
         >>> state.shape, y.shape
         ((3,), (2, 1))
     """
-    return _stream(params, as_state(state), as_float(u, "u"), True)
+    return _stream(params, as_state(state), as_float(u, "u"), readout=True)
 
 
 @jit()
 def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Array]:
     check_network(params)
     check_sample("u_t", u_t, len(params.input))
-    net, before = cast(params, u_t.dtype), start(params, state, u_t[..., None, :])
+    net, before = usable(params, u_t.dtype), start(params, state, u_t[..., None, :])
     y, _ = advance(net, before, finite_or_nan(u_t))
     return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
 
 
 @jit("readout")
+@auto_sharded(2, summed=False)
 def _stream(params: Network, state: Array | None, u: Array, readout: bool) -> tuple[Array, Array]:
     check_network(params)
     check_signal("u", u, len(params.input))
@@ -258,7 +259,7 @@ def prepare(params: Network, state: Array | None, u: Array) -> tuple[Network, Ar
     first, u = start(params, state, u), jnp.moveaxis(u, -2, 0)
     gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
     first_gap = jnp.where(gaps, t, len(u)).min((0, -1), keepdims=True, initial=len(u))
-    return cast(params, u.dtype), first, jnp.where(gaps, 0, u), t >= first_gap
+    return usable(params, u.dtype), first, jnp.where(gaps, 0, u), t >= first_gap
 
 
 def read(params: Network, y: Array) -> Array:

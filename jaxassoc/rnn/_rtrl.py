@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._jax import einsum, jit, matmul
+from jaxassoc._sharding import auto_sharded, varying_like
 from jaxassoc._signals import (
     as_sample,
     cast,
@@ -20,7 +21,6 @@ from jaxassoc._signals import (
     finite_or_nan,
     half_square,
     spoil_targets,
-    varying_like,
 )
 from jaxassoc._training import diverged, learned
 from jaxassoc.rnn._errors import check_epoch, check_visible, visible_errors, with_readout_gradient
@@ -230,6 +230,7 @@ def _train(
 
 
 @jit()
+@auto_sharded(1, summed=True)
 def _rtrl(params: Network, u: Array, targets: Array) -> tuple[Array, Network]:
     check_epoch(params, u, targets)
     net, _, u, spoiled = prepare(params, None, u)
