@@ -1,5 +1,22 @@
 """Associative memories and temporal neural networks in JAX."""
 
-from jaxassoc import analysis, bits, linear, memory, modern, theory
+from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, rnn, theory
+from jaxassoc._check_grad import GradCheck, check_grad, squared_error
+from jaxassoc._training import Trained, train
 
-__all__ = ["analysis", "bits", "linear", "memory", "modern", "theory"]
+__all__ = [
+    "GradCheck",
+    "Trained",
+    "analysis",
+    "bits",
+    "check_grad",
+    "delay",
+    "fir",
+    "linear",
+    "memory",
+    "modern",
+    "rnn",
+    "squared_error",
+    "theory",
+    "train",
+]

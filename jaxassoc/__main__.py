@@ -18,9 +18,11 @@ def main() -> None:
         sys.exit("The tour needs the `examples` extra: pip install scikit-learn statsmodels")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every encoding has block characters
-    from jaxassoc._tour import memories
+    from jaxassoc._tour import memories, temporal
 
     memories.show(arguments.flips, arguments.seed)
+    print()
+    temporal.show()
 
 
 if __name__ == "__main__":
