@@ -2,6 +2,7 @@
 
 from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, rnn, theory
 from jaxassoc._check_grad import GradCheck, check_grad, squared_error
+from jaxassoc._files import load, save
 from jaxassoc._training import Trained, train
 
 __all__ = [
@@ -13,9 +14,11 @@ __all__ = [
     "delay",
     "fir",
     "linear",
+    "load",
     "memory",
     "modern",
     "rnn",
+    "save",
     "squared_error",
     "theory",
     "train",

@@ -17,7 +17,10 @@ def map_blocks(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
     count = len(jax.tree.leaves(rows)[0])
     if count <= most:
         return function(rows)
-    blocks = -(-count // most)
+    fewest, devices = -(-count // most), jax.typeof(jax.tree.leaves(rows)[0]).sharding.mesh.size
+    # Blocks that divide the rows exactly, on each device too, need no padding and no exchange.
+    exact = (b for b in range(fewest, 2 * fewest + 1) if count % (b * max(devices, 1)) == 0)
+    blocks = next(exact, fewest)
     size = -(-count // blocks)
 
     def split(a: Array) -> Array:

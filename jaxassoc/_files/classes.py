@@ -1,0 +1,33 @@
+"""The containers that a file may hold.
+
+These names and the containers' fields are the file format. A class may move freely, but a change of
+name or fields needs a new version and a migration.
+"""
+
+from jaxassoc import analysis, delay, fir, linear, memory, rnn
+
+CLASSES: dict[str, type] = {
+    "analysis.Basin": analysis.Basin,
+    "analysis.Capacity": analysis.Capacity,
+    "analysis.Census": analysis.Census,
+    "analysis.Diagnosis": analysis.Diagnosis,
+    "analysis.Identity": analysis.Identity,
+    "delay.Layer": delay.Layer,
+    "fir.Layer": fir.Layer,
+    "fir.Online": fir.Online,
+    "fir.Store": fir.Store,
+    "fir.Unfolded": fir.Unfolded,
+    "linear.Automaton": linear.Automaton,
+    "linear.Descent": linear.Descent,
+    "memory.Classifier": memory.Classifier,
+    "memory.Dense": memory.Dense,
+    "memory.Factors": memory.Factors,
+    "memory.Matrix": memory.Matrix,
+    "memory.Pair": memory.Pair,
+    "memory.Recall": memory.Recall,
+    "memory.RoundTrip": memory.RoundTrip,
+    "memory.Trajectory": memory.Trajectory,
+    "rnn.Network": rnn.Network,
+    "rnn.Online": rnn.Online,
+    "rnn.OnlineState": rnn.OnlineState,
+}

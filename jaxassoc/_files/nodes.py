@@ -1,0 +1,87 @@
+"""Values as JSON nodes beside a table of arrays."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxassoc._files.classes import CLASSES
+from jaxassoc._inputs import is_traced
+
+_NAMES = {container: name for name, container in CLASSES.items()}
+
+
+class NeedsX64(Exception):
+    """A saved array is wider than JAX now allows."""
+
+
+def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
+    """The node for `value`, whose arrays are added to `arrays`. `where` names it in errors."""
+
+    def entry(array: np.ndarray) -> str:
+        arrays[name := str(len(arrays))] = array
+        return name
+
+    kind = type(value)
+    if value is None or kind in (bool, int, float, str):
+        return value
+    if kind in (tuple, list):
+        return {kind.__name__: [encode(v, arrays, f"{where}[{i}]") for i, v in enumerate(value)]}
+    if kind is dict:
+        return {
+            "dict": [
+                [encode(a, arrays, f"{where}[{k!r}]") for a in (k, v)] for k, v in value.items()
+            ]
+        }
+    if kind in _NAMES:
+        names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
+        fields = {name: encode(getattr(value, name), arrays, f"{where}.{name}") for name in names}
+        return {"class": _NAMES[kind], "fields": fields}
+    if is_traced(value):
+        raise ValueError(f"{where} is traced, and has no value yet. Save outside jit and vmap.")
+    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+        bits = np.asarray(jax.random.key_data(value))
+        return {"key": entry(bits), "impl": str(jax.random.key_impl(value))}
+    if isinstance(value, jax.Array):
+        array = np.asarray(value)
+        held = array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+        return {"jax": entry(held), "dtype": array.dtype.name}
+    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind not in "OV":
+        return {"numpy" if kind is np.ndarray else "scalar": entry(np.asarray(value))}
+    raise ValueError(
+        f"{where} is a {kind.__name__}, but only jaxassoc's own containers, arrays, numbers and "
+        "strings can be saved. Give an activation by name, and for other pytrees save "
+        "jax.tree.leaves of them."
+    )
+
+
+def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """The value that a node stands for."""
+    match node:
+        case None | bool() | int() | float() | str():
+            return node
+        case {"tuple": items}:
+            return tuple(decode(item, arrays) for item in items)
+        case {"list": items}:
+            return [decode(item, arrays) for item in items]
+        case {"dict": items}:
+            return {decode(key, arrays): decode(value, arrays) for key, value in items}
+        case {"class": name, "fields": fields}:
+            return CLASSES[name](**{field: decode(item, arrays) for field, item in fields.items()})
+        case {"key": entry, "impl": impl}:
+            return jax.random.wrap_key_data(arrays[entry], impl=impl)
+        case {"jax": entry, "dtype": name}:
+            if jax.dtypes.canonicalize_dtype(dtype := jnp.dtype(name)) != dtype:
+                raise NeedsX64(
+                    f"holds {name} arrays, which would be cut to 32 bits. "
+                    'Call jax.config.update("jax_enable_x64", True) first.'
+                )
+            return jnp.asarray(arrays[entry].view(dtype))
+        case {"numpy": entry}:
+            return arrays[entry]
+        case {"scalar": entry}:
+            return arrays[entry][()]
+    raise ValueError(f"unknown node {node!r:.80}")
