@@ -5,7 +5,7 @@ import jax.export
 import numpy as np
 import optax
 import pytest
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from jaxassoc import check_grad, delay, fir, rnn, train
 from tests.temporal import KEY, assert_close, randomised, signal
@@ -65,17 +65,28 @@ def test_lowers_for_accelerators_under_vmap_and_strict_settings_keeping_float32(
     assert all("HIGHEST" in line for line in text.splitlines() if "stablehlo.dot_general" in line)
 
 
+@pytest.mark.parametrize(
+    ("make", "apply", "rule"),
+    [(delay_network, delay.apply, delay.temporal_backprop), (rnn_network, rnn.apply, rnn.bptt)],
+)
+def test_on_an_explicit_mesh_outputs_stay_split_and_gradients_are_whole(make, apply, rule):
+    mesh = jax.make_mesh((1,), ("rows",), axis_types=(AxisType.Explicit,))
+    net, x = (
+        randomised(make),
+        jax.device_put(signal(2, 9, 2), NamedSharding(mesh, PartitionSpec("rows"))),
+    )
+    y, (error, _) = jax.jit(lambda x: (apply(net, x), rule(net, x, x)))(x)
+    assert jax.typeof(y).sharding.spec[0] == "rows"
+    assert error.item() == pytest.approx(np.sum((np.asarray(y) - np.asarray(x)) ** 2) / 2, rel=1e-5)
+
+
 @pytest.mark.parametrize("name", CALLS)
 def test_loops_accept_data_that_vary_across_devices(name):
     make, call = CALLS[name]
     mesh, rows = Mesh(jax.devices()[:1], "rows"), PartitionSpec("rows")
 
     def each(x):
-        net = (
-            jax.lax.pcast(make(), "rows", to="varying")
-            if hasattr(jax.lax, "pcast")
-            else jax.lax.pvary(make(), "rows")
-        )
+        net = jax.tree.map(lambda a: a + x[0, 0, 0], make())  # so that it varies too
         return jax.tree.map(lambda a: a[None], call(net, x[0], x[0]))
 
     sharded = jax.shard_map(each, mesh=mesh, in_specs=rows, out_specs=rows)

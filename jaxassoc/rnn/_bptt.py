@@ -1,8 +1,10 @@
 """Backpropagation through time: over a whole epoch, truncated, and one update for each epoch."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
@@ -22,6 +24,8 @@ from jaxassoc._signals import (
 from jaxassoc._training import Trained, descend
 from jaxassoc.rnn._errors import check_epoch, outer_sum, visible_errors, with_readout_gradient
 from jaxassoc.rnn._network import Network, as_state, leak_like, prepare, run, start
+
+CPU_ROWS_PER_CHUNK = 512  # enough for a fast product, and few enough to stay in the cache
 
 
 def bptt(
@@ -51,7 +55,6 @@ def bptt(
         E and a gradient shaped like `params`, both summed over the leading axes.
 
     Example:
-        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> error, grads = rnn.bptt(params, [[0], [0]], [[jnp.nan], [2]])
@@ -93,7 +96,6 @@ def train_epochs(
         As `jaxassoc.train`, with one loss for each epoch of each pass.
 
     Example:
-        >>> import jax
         >>> from jaxassoc import rnn
         >>> params, u = rnn.init(jax.random.key(0), 1, 3), jnp.ones((25, 1))
         >>> rnn.train_epochs(params, u, u / 2, optax.sgd(0.01), epoch=10, passes=2).losses.shape
@@ -140,38 +142,57 @@ def _epoch(
     truncate: int | None = None,
 ) -> tuple[Array, Array, Network]:
     """The last state, E and its gradient."""
-    net, first, u, spoiled = prepare(params, state, u)
-    last, (y, slopes) = run(net, first, u)
-    errors, readout = visible_errors(net, y, spoil_targets(jnp.moveaxis(targets, -2, 0), spoiled))
+    time, length = u.shape[-2], _chunk_length(u)
+    padded = length * max(1, -(-time // length))
+    net, first, u, spoiled = prepare(params, state, pad_time(u, padded))
+    targets = spoil_targets(jnp.moveaxis(pad_time(targets, padded, jnp.nan), -2, 0), spoiled)
+    _, (y, slopes) = run(net, first, u)
+    errors, readout = visible_errors(net, y, targets)
     backward_weights = jnp.concatenate([net.recurrent.T, readout.T])
-    # Where the state gives the slope, a third of the memory traffic is saved.
+    # Where the state gives the slope, it need not be stored.
     slope_of = slope_from_output(net.activation) if net.leak == 1 else None
-    ends = None if truncate is None else jnp.arange(1, len(y) + 1) % truncate == 0
-
-    def backward(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Array]:
-        e, kept, end = now
-        delta, total = later if end is None else (jnp.where(end, 0, a) for a in later)
-        sent = matmul(jnp.concatenate([delta, e], -1), backward_weights)
-        total = sent + leaked(total)
-        return (total * (slope_of(kept) if slope_of else kept), total), later[0]
+    ends = None if truncate is None else jnp.arange(1, padded + 1) % truncate == 0
+    sources = jnp.concatenate([u, jnp.ones_like(spoiled, u.dtype)], -1)
 
     def leaked(total: Array) -> Array | int:
         return 0 if net.leak == 1 else (1 - leak_like(net, total)) * total
 
-    # The scan gives δ(t + 1) beside y(t), so neither of the two large arrays need be shifted.
-    inputs, zeros = (
-        (errors, y if slope_of else slopes, ends),
-        varying_like(jnp.zeros_like(first), errors),
-    )
-    (delta, total), deltas = lax.scan(backward, (zeros, zeros), inputs, reverse=True)
-    sources = jnp.concatenate([u, jnp.ones_like(spoiled, u.dtype)], -1)
-    drive = outer_sum(delayed(sources, -1, 0), deltas) + outer_sum(sources[:1].sum(0), delta)
-    initial = (matmul(delta, net.recurrent.T) + leaked(total)).reshape(-1, len(net.bias)).sum(0)
+    def backward(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Array]:
+        """From δ and −∂E/∂y at t + 1 to those at t. It gives out δ(t + 1), which y(t) fed."""
+        e, y, slope, end = now
+        delta, total = later if end is None else (jnp.where(end, 0, a) for a in later)
+        total = matmul(jnp.concatenate([delta, e], -1), backward_weights) + leaked(total)
+        return (total * (slope_of(y) if slope_of else slope), total), later[0]
+
+    def add_chunk(carry: Any, chunk: Any) -> tuple[Any, None]:
+        (later, sums), (steps, fed) = carry, chunk
+        later, deltas = lax.scan(backward, later, steps, reverse=True)
+        return (
+            later,
+            (sums[0] + outer_sum(steps[1], deltas), sums[1] + outer_sum(fed, deltas)),
+        ), None
+
+    signals = (errors, y, None if slope_of else slopes, ends), delayed(sources, -1, 0)
+    chunks = jax.tree.map(lambda a: a.reshape(padded // length, length, *a.shape[1:]), signals)
+    units, zeros = len(net.bias), jnp.zeros_like(first)
+    sums = tuple(jnp.zeros((rows, units), y.dtype) for rows in (units, sources.shape[-1]))
+    carry = varying_like(((zeros, zeros), sums), errors)
+    ((delta, total), (recurrent, drive)), _ = lax.scan(add_chunk, carry, chunks, reverse=True)
+    drive += outer_sum(sources[0], delta)
+    initial = (matmul(delta, net.recurrent.T) + leaked(total)).reshape(-1, units).sum(0)
     grads = replace(
         with_readout_gradient(net, y, errors),
-        recurrent=-(outer_sum(y, deltas) + outer_sum(first, delta)),
+        recurrent=-(recurrent + outer_sum(first, delta)),
         input=-drive[:-1],
         bias=-drive[-1],
         initial=None if net.initial is None else jnp.where(from_initial, -initial, 0),
     )
-    return spoil(last, spoiled.any(0)), half_square(errors), cast_like(grads, params)
+    return spoil(y[time - 1], spoiled[-1]), half_square(errors), cast_like(grads, params)
+
+
+def _chunk_length(u: Array) -> int:
+    """How many steps of δ to collect before they are multiplied into the gradient."""
+    time, recordings = max(1, u.shape[-2]), math.prod(u.shape[:-2])
+    on_cpu = jax.default_backend() == "cpu"
+    chunks = max(1, time * recordings // CPU_ROWS_PER_CHUNK) if on_cpu else 1
+    return -(-time // chunks)

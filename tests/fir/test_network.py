@@ -44,9 +44,8 @@ def test_one_linear_synapse_is_lfilter(taps, time):
     assert_close(fir.apply(synapse(w), x), lfilter(w, 1, x, axis=0))
 
 
-@pytest.mark.parametrize("activation", PHI)
-def test_apply_equals_a_plain_loop(activation):
-    layers = network(activation=activation)
+def test_apply_equals_a_plain_loop():
+    layers = tuple(replace(network((2, 2), 3)[0], activation=name) for name in PHI)
     assert_close(fir.apply(layers, X), fir_loop(layers, X))
 
 
@@ -63,6 +62,11 @@ def test_a_sample_reaches_only_the_outputs_that_read_it(layers, x, bad):
     changed[..., 7, 0] = bad
     expected[..., 7 : 7 + fir.receptive_field(layers), :] = np.nan
     assert_close(fir.apply(layers, changed), expected)
+
+
+def test_an_infinite_weight_is_no_plausible_number():
+    first, second = network()
+    assert np.isnan(fir.apply((replace(first, bias=first.bias * np.inf), second), X)).all()
 
 
 def test_a_gap_spoils_the_gradient_only_if_an_output_that_reads_it_has_a_target():
@@ -84,16 +88,19 @@ def test_missing_targets_add_nothing_and_infinite_ones_give_nan():
     assert np.isnan(fir.temporal_backprop(layers, X, np.full_like(TARGETS, np.inf))[0])
 
 
-@pytest.mark.parametrize("activation", [*PHI, jnp.sin])
-def test_temporal_backprop_equals_autodiff_on_random_networks(x64, activation):
-    rng = np.random.default_rng([*PHI, jnp.sin].index(activation))
-    sizes, batch = rng.integers(1, 5, rng.integers(2, 5)), rng.integers(1, 3, rng.integers(3))
+@pytest.mark.parametrize(
+    ("case", "hidden", "output"),
+    [(0, "tanh", "logistic"), (3, "relu", "softplus"), (4, jnp.sin, "linear")],
+)
+def test_temporal_backprop_equals_autodiff_on_random_networks(x64, case, hidden, output):
+    rng = np.random.default_rng(case)
+    sizes, batch = rng.integers(1, 5, rng.integers(3, 5)), rng.integers(1, 3, rng.integers(3))
     taps, time = rng.integers(1, 7, len(sizes) - 1), rng.integers(1, 25)
 
     @settings(max_examples=3)
     @given(seeds, st.floats(0, 0.9))
     def check(seed, missing):
-        layers = network(sizes, taps, seed, activation=activation, output_activation=activation)
+        layers = network(sizes, taps, seed, activation=hidden, output_activation=output)
         x = signal(*batch, time, sizes[0], seed=seed)
         targets = signal(*batch, time, sizes[-1], seed=seed + 1, missing=missing)
         assert check_grad(fir.temporal_backprop, fir.apply, layers, x, targets).worst < 1e-10
@@ -152,6 +159,7 @@ def test_any_container_or_dtype_gives_the_same_output():
     [
         (lambda n: fir.apply(synapse([1]), np.ones(5)), r"x has shape \(5,\).*x\[\.\.\., None\]"),
         (lambda n: fir.apply(n, X.swapaxes(1, 2)), "x has shape.*time before channels"),
+        (lambda n: fir.apply((fir.Layer([[[1]]], [0]),), X), "layers hold lists"),
         (lambda n: fir.apply(n[0], X), "layers is a Layer"),
         (lambda n: fir.apply((n[0], n[0]), X), "one input in the next layer"),
         (lambda n: fir.apply((replace(n[0], bias=np.ones(1)),), X), "one bias"),

@@ -16,7 +16,7 @@ from tests.temporal import KEY, assert_close, descended, seeds, signal
 
 @pytest.mark.parametrize(
     ("kind", "shape", "visible"),
-    [(PLAIN, (3, 10, 2), 2), (FULL, (2, 2, 7, 3), 2), (CUSTOM, (1, 1), 4), (FULL, (5, 0), 2)],
+    [(PLAIN, (31, 53, 2), 2), (FULL, (2, 2, 7, 3), 2), (CUSTOM, (1, 1), 4), (FULL, (5, 0), 2)],
 )
 def test_bptt_and_rtrl_equal_autodiff(x64, kind, shape, visible):
     @settings(max_examples=3)
@@ -65,6 +65,13 @@ def test_each_epoch_gives_one_update_and_restarts_or_carries_the_state(carry):
             params = descended(params, grads, 0.1)
             losses.append(loss)
     assert_close((result.params, result.losses), (params, np.array(losses)))
+
+
+def test_the_carried_state_is_that_of_the_epochs_last_sample_however_it_is_chunked():
+    params, u = network(PLAIN), signal(31, 106, 2)
+    losses = rnn.train_epochs(params, u, u, optax.sgd(0.0), 53).losses
+    errors = (plain_loop(params, u)[1][..., :2] - u) ** 2 / 2
+    assert_close(losses, np.array([errors[:, :53].sum(), errors[:, 53:].sum()]))
 
 
 def test_only_the_first_units_are_visible():
