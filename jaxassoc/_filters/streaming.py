@@ -23,7 +23,6 @@ from jaxassoc._signals import (
     check_state,
     finite_or_nan,
     spoil,
-    usable,
 )
 
 State: TypeAlias = tuple[Array, ...]
@@ -64,6 +63,10 @@ def respond(
     return activate(layer.activation, v)
 
 
+def _excitation(layer: Layer, row: Array) -> Array:
+    return finite_or_nan(affine(row, lax.collapse(layer.filters(), 0, 2), layer.bias))
+
+
 @jit()
 def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     """Take one sample."""
@@ -71,11 +74,10 @@ def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     check_sample("x_t", x_t, layers[0].shape[1])
     state = _lines(layers, state, x_t.shape[:-1])
     y, lines = finite_or_nan(x_t), []
-    for layer, line in zip(usable(layers, y.dtype), cast(state, y.dtype), strict=True):
+    for layer, line in zip(*cast((layers, state), y.dtype), strict=True):
         window = jnp.concatenate([y[..., None, :], line], -2)
         lines.append(window[..., :-1, :])
-        weights = lax.collapse(layer.filters(), 0, 2)
-        y, _ = respond(layer, window, partial(affine, weights=weights, bias=layer.bias))
+        y, _ = respond(layer, window, partial(_excitation, layer))
     return cast_like(tuple(lines), state), y
 
 
