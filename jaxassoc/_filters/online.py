@@ -90,6 +90,8 @@ def step(carry: Any, sample: tuple[Array, Array], rates: dict[str, Any]) -> tupl
     """Learn from one sample, with a rate for each named field of the layers."""
 
     def learn(layer: Any, grad: Any) -> Any:
+        if not rates.keys() <= vars(layer).keys():
+            raise ValueError("layers have no delays to learn. Use fir for a FIR network.")
         new = {k: learned(getattr(layer, k), getattr(grad, k), rate) for k, rate in rates.items()}
         return replace(layer, **new)
 
@@ -118,7 +120,7 @@ def train(layers: Layers, state: Any, x: Array, targets: Array, rates: dict[str,
         learn = partial(learned, rate=rates["weights"])
         return (jax.tree.map(learn, matrices, [-change for change in changes]), state), errors
 
-    if "delays" in rates:
+    if "delays" in rates or any(layer.reads() is not None for layer in layers):
         (layers, state), errors = scan(partial(step, rates=rates), layers)
     else:  # the taps are the parameters, so they can stay in their matrices
         (matrices, state), errors = scan(matrix_step, list(map(_matrix, layers)))

@@ -4,7 +4,7 @@ import optax
 import pytest
 
 from bench.jobs.temporal_learning import delay_errors
-from jaxassoc import delay, train
+from jaxassoc import delay, fir, train
 from tests.temporal import KEY, assert_close
 
 OPTIMIZER = delay.optimizer(optax.sgd(1e-4), optax.sgd(2e-2))
@@ -48,6 +48,13 @@ def test_one_online_step_moves_weight_and_delay_each_at_its_own_rate():
     # The synapse sees 1.5, and its input falls by 2 for each further sample of delay.
     assert_close(error, np.array([0.25]))
     assert_close(layers, [np.array([[0.5375]]), np.array([[0.15]]), np.array([0.025])])
+
+
+def test_the_other_modules_online_rule_leaves_delays_alone_or_is_refused():
+    (layer,) = fir.train_online(start(0.25), [[2]], [[1]], 0.1).layers
+    assert_close(layer, [np.array([[0.5375]]), np.array([[0.25]]), np.array([0.025])])
+    with pytest.raises(ValueError, match="no delays to learn"):
+        delay.train_online(delay.to_fir(start(1)), [[2]], [[1]], 0.1, 0.4)
 
 
 def test_learned_delays_halve_the_error_on_mackey_glass():
