@@ -4,6 +4,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+# For the tests of sharding. All others run on the first device.
+jax.config.update("jax_num_cpu_devices", 4)
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=10, database=None)
 settings.load_profile("quick")
 

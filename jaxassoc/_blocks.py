@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._sharding import devices_under
+
 
 def map_blocks(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
     """Apply a row-wise `function` of pytrees to at most `most` rows at a time.
@@ -17,9 +19,9 @@ def map_blocks(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
     count = len(jax.tree.leaves(rows)[0])
     if count <= most:
         return function(rows)
-    fewest, devices = -(-count // most), jax.typeof(jax.tree.leaves(rows)[0]).sharding.mesh.size
+    fewest, devices = -(-count // most), devices_under(jax.tree.leaves(rows)[0])
     # Blocks that divide the rows exactly, on each device too, need no padding and no exchange.
-    exact = (b for b in range(fewest, 2 * fewest + 1) if count % (b * max(devices, 1)) == 0)
+    exact = (b for b in range(fewest, 2 * fewest + 1) if count % (b * devices) == 0)
     blocks = next(exact, fewest)
     size = -(-count // blocks)
 

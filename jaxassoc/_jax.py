@@ -8,6 +8,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._sharding import auto_sharded
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # By default a float32 product runs in TF32 on GPUs and in bfloat16 on TPUs.
@@ -19,16 +21,13 @@ def matmul(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
-def is_spread(x: Array) -> bool:
-    """Whether `x` lives on several devices, and is not just one shard inside `shard_map`."""
-    mesh = jax.typeof(x).sharding.mesh
-    return mesh.size > 1 and not mesh.are_all_axes_manual
+def jit(*static: str, summed: bool = False) -> Callable[[F], F]:
+    """`jax.jit` with the named static arguments, for any mesh, and visible to type checkers.
 
-
-def jit(*static: str) -> Callable[[F], F]:
-    """`jax.jit` with the named static arguments, keeping the signature visible to type checkers."""
+    `summed` says that the results are sums over any axes that are split over devices.
+    """
 
     def decorate(function: F) -> F:
-        return cast(F, jax.jit(function, static_argnames=static))
+        return cast(F, jax.jit(auto_sharded(function, static, summed), static_argnames=static))
 
     return decorate

@@ -1,17 +1,22 @@
-"""What lets the temporal networks run on batches that are split over devices."""
+"""What lets the library run on arrays that are split over devices."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import lax
+from jax import Array, lax
 from jax.sharding import PartitionSpec, auto_axes, use_abstract_mesh
 
-from jaxassoc._jax import F
-
 Tree = TypeVar("Tree")
+
+
+def devices_under(x: Array) -> int:
+    """How many devices share `x`. Inside `shard_map`, which shows one shard, that is 1."""
+    mesh = jax.typeof(x).sharding.mesh
+    return 1 if mesh.empty or mesh.are_all_axes_manual else mesh.size
 
 
 def varying_like(carry: Tree, *data: Any) -> Tree:
@@ -20,27 +25,33 @@ def varying_like(carry: Tree, *data: Any) -> Tree:
     return jax.tree.map(lambda a: lax.select(never, jnp.zeros_like(a), a), carry)
 
 
-def auto_sharded(signal: int, summed: bool) -> Callable[[F], F]:
+def auto_sharded(function: Callable[..., Any], static: tuple[str, ...], summed: bool) -> Any:
     """Leave the sharding inside a function to XLA, even on a mesh with explicit axes.
 
-    Explicit axes would want it spelled out at every reshape and at every sum over the batch.
-
-    Args:
-        signal: The position of the argument (..., time, channels) that may be sharded.
-        summed: Whether the results are sums over its leading axes, or else keep them.
+    Explicit axes would want it spelled out at every reshape, gather and sum. A result is split like
+    the first argument whose split axes it shares, unless the results are `summed` over those axes.
     """
+    signature = inspect.signature(function)
 
-    def decorate(function: F) -> F:
-        @wraps(function)
-        def wrapper(*args: Any, **static: Any) -> Any:
-            sharding = jax.typeof(args[signal]).sharding
-            if not any(sharding.spec):
-                return function(*args, **static)
-            spec = PartitionSpec() if summed else PartitionSpec(*tuple(sharding.spec)[:-2])
-            with use_abstract_mesh(sharding.mesh):
-                axes = sharding.mesh.explicit_axes
-                return auto_axes(partial(function, **static), axes=axes, out_sharding=spec)(*args)
+    @wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        arguments = signature.bind(*args, **kwargs).arguments
+        fixed = {name: arguments.pop(name) for name in static if name in arguments}
+        types = [jax.typeof(leaf) for leaf in jax.tree.leaves(arguments)]
+        meshes = [t.sharding.mesh for t in types if t.sharding.mesh.explicit_axes]
+        if not meshes:
+            return function(*args, **kwargs)
 
-        return cast(F, wrapper)
+        def spec(result: Any) -> PartitionSpec:
+            for source in () if summed else types:
+                split = [axis for axis, name in enumerate(source.sharding.spec) if name]
+                if split and result.shape[: split[-1] + 1] == source.shape[: split[-1] + 1]:
+                    return PartitionSpec(*tuple(source.sharding.spec)[: split[-1] + 1])
+            return PartitionSpec()
 
-    return decorate
+        run = partial(auto_axes, lambda a: function(**a, **fixed), axes=meshes[0].explicit_axes)
+        with use_abstract_mesh(meshes[0]):
+            results = jax.eval_shape(run(out_sharding=PartitionSpec()), arguments)
+            return run(out_sharding=jax.tree.map(spec, results))(arguments)
+
+    return wrapper

@@ -14,7 +14,6 @@ from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._jax import jit
-from jaxassoc._sharding import auto_sharded
 from jaxassoc._signals import (
     check_signal,
     check_targets,
@@ -28,7 +27,6 @@ from jaxassoc._signals import (
 
 
 @jit()
-@auto_sharded(1, summed=False)
 def apply(layers: Layers, x: Array) -> Array:
     """The output."""
     layers, (x, spoiled) = _prepare(layers, x)
@@ -42,8 +40,7 @@ def apply(layers: Layers, x: Array) -> Array:
     return spoil(y[..., : x.shape[-2], :], spoiled)
 
 
-@jit()
-@auto_sharded(1, summed=True)
+@jit(summed=True)
 def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     """E and its gradient."""
     net, (x, spoiled) = _prepare(layers, x)
@@ -60,7 +57,6 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
 
 
 @jit()
-@auto_sharded(1, summed=False)
 def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ...]:
     """δ of every layer."""
     layers, (x, spoiled) = _prepare(layers, x)

@@ -13,7 +13,6 @@ from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
 from jaxassoc._inputs import float_dtype
 from jaxassoc._jax import jit
-from jaxassoc._sharding import auto_sharded
 from jaxassoc._signals import (
     affine,
     cast,
@@ -82,7 +81,6 @@ def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
 
 
 @jit()
-@auto_sharded(2, summed=False)
 def stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
     """Take a chunk of samples."""
     check_layers(layers)

@@ -24,6 +24,7 @@ from jaxassoc._inputs import (
 )
 from jaxassoc._jax import jit
 from jaxassoc._progress import progress_bar
+from jaxassoc._sharding import devices_under
 from jaxassoc._twovalued import as_bipolar
 from jaxassoc.memory._arguments import check_memory
 
@@ -185,7 +186,6 @@ def _trials(
 
     budget = BATCH_BITS.get(jax.default_backend(), ACCELERATOR_BATCH_BITS)
     per_trial = design.units * (design.rows + design.cues * flips.size)
-    devices = max(jax.typeof(keys).sharding.mesh.size, 1)
-    results = map_blocks(jax.vmap(trial), keys, max(budget // per_trial, 1) * devices)
+    results = map_blocks(jax.vmap(trial), keys, max(budget // per_trial, 1) * devices_under(keys))
     mean, error = results.mean(0), results.std(0, ddof=1) / len(keys) ** 0.5
     return jnp.stack([mean[0], error[0], mean[1], error[1]])

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from jaxassoc._jax import is_spread, matmul
+from jaxassoc._jax import matmul
+from jaxassoc._sharding import devices_under
 from jaxassoc.linear import _gauss_jordan
 
 # Inverting a Gram matrix loses a few units of rounding for each unit of its estimated condition.
@@ -117,6 +118,6 @@ def _lapack(decompose: Callable[[Array], Any], x: Array) -> Any:
     jaxlib's batched calls wait on the thread pool that runs them, so two at once hang two cores.
     """
     x = jnp.where(jnp.isfinite(x), x, 0)
-    if is_spread(x):
+    if devices_under(x) > 1:
         return decompose(x)
     return lax.platform_dependent(x, cpu=sequential_vmap(decompose), default=decompose)

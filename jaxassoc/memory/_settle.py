@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._jax import is_spread
+from jaxassoc._sharding import devices_under
 from jaxassoc.memory._update import Dynamics, same
 
 # The last cues still moving are gathered into a smaller batch, at a cost in compile time.
@@ -64,7 +64,7 @@ def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: in
     """
     cues = len(run.state)
     # Gathering cues that are spread over devices would cost more than it saves.
-    shrinks = stages and cues >= SHRINK * SMALLEST_BATCH and not is_spread(run.state)
+    shrinks = stages and cues >= SHRINK * SMALLEST_BATCH and devices_under(run.state) == 1
     rest = cues // SHRINK if shrinks else 0
 
     def advance(carry: tuple[Run, Array]) -> tuple[Run, Array]:

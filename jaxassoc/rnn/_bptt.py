@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxassoc._activations import slope_from_output
 from jaxassoc._inputs import ArrayLike, as_count, as_float
 from jaxassoc._jax import jit, matmul
-from jaxassoc._sharding import auto_sharded, varying_like
+from jaxassoc._sharding import varying_like
 from jaxassoc._signals import (
     cast_like,
     delayed,
@@ -124,8 +124,7 @@ def _epoch_gradient(
     return _epoch(params, u, targets, jnp.where(restart, start(params, None, u), state), restart)
 
 
-@jit("truncate")
-@auto_sharded(1, summed=True)
+@jit("truncate", summed=True)
 def _bptt(
     params: Network, u: Array, targets: Array, state: Array | None, truncate: int | None
 ) -> tuple[Array, Network]:

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxassoc._activations import Activation, activate, check_activation
 from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
 from jaxassoc._jax import jit
-from jaxassoc._sharding import auto_sharded, varying_like
+from jaxassoc._sharding import varying_like
 from jaxassoc._signals import (
     affine,
     check_sample,
@@ -214,7 +214,6 @@ def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Arra
 
 
 @jit("readout")
-@auto_sharded(2, summed=False)
 def _stream(params: Network, state: Array | None, u: Array, readout: bool) -> tuple[Array, Array]:
     check_network(params)
     check_signal("u", u, len(params.input))

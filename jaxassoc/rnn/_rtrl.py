@@ -11,7 +11,7 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._jax import einsum, jit, matmul
-from jaxassoc._sharding import auto_sharded, varying_like
+from jaxassoc._sharding import varying_like
 from jaxassoc._signals import (
     as_sample,
     cast,
@@ -229,8 +229,7 @@ def _train(
     return Online(params, jnp.moveaxis(errors, 0, -2), state, diverged(params, errors[-1:].sum()))
 
 
-@jit()
-@auto_sharded(1, summed=True)
+@jit(summed=True)
 def _rtrl(params: Network, u: Array, targets: Array) -> tuple[Array, Network]:
     check_epoch(params, u, targets)
     net, _, u, spoiled = prepare(params, None, u)
