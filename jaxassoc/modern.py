@@ -134,7 +134,7 @@ class _Store(NamedTuple):
             # Half the squared distance stands in for the shortfall of a product.
             reach = self.variance if self.similarity == "euclidean" else self.variance / 2
             if self.similarity != "dot":
-                shortfall = (self.similarity == "cosine") - (top + offset)
+                shortfall = int(self.similarity == "cosine") - (top + offset)
                 reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
             beta = self.sharpness / jnp.maximum(reach, eps**2 / 100)
         else:
@@ -172,7 +172,7 @@ def _store(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> _Stor
     centre = jnp.zeros_like(patterns[:1])
     if similarity == "euclidean":
         # The centre matters only to rounding, so a median of a few serves, and resists outliers.
-        few = lax.stop_gradient(patterns[:: -(-len(patterns) // 9)])
+        few = lax.stop_gradient(patterns[np.arange(0, len(patterns), -(-len(patterns) // 9))])
         centre = jnp.sort(few, 0)[None, (len(few) - 1) // 2]
     ends = jnp.vstack([patterns.max(0), patterns.min(0)])
     scale = magnitude(ends - centre)

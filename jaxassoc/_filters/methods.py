@@ -16,6 +16,7 @@ from jaxassoc._filters.blocks import Backward, overlapped
 HOPS = (1, 2, 4, 8, 17, 33, 65)
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
 MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
+GATHER = 1e6  # so dear that only a filter too long for the other methods pays it
 COPY = 30  # the cost of moving one number through memory
 
 # On a CPU a layer's activations should stay in the cache, and all but tiny jobs should be two
@@ -24,12 +25,17 @@ CPU_VALUES_PER_PIECE = (2**12, 2**18)
 ACCELERATOR_VALUES_PER_PIECE = (2**26, 2**26)
 
 
-def choose(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> tuple[int, list[str]]:
+def choose(
+    shapes: Sequence[tuple[int, ...]], recordings: int, time: int, devices: int = 1
+) -> tuple[int, list[str]]:
     """The block length, and the cheapest method for each layer's (taps, inputs, outputs)."""
 
     def plan(hop: int) -> tuple[float, int, list[str]]:
         samples = recordings * hop * math.ceil(time / hop)
         costs = [_costs(min(taps, max(1, time)), i, o, hop, samples) for taps, i, o in shapes]
+        for cost in costs:
+            if devices > 1 and "fft" in cost:  # XLA gathers a batch that is split, to transform it
+                cost["fft"] *= GATHER
         chosen = [min(cost, key=cost.__getitem__) for cost in costs]
         return sum(min(cost.values()) for cost in costs), hop, chosen
 

@@ -14,6 +14,7 @@ from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._jax import jit
+from jaxassoc._sharding import devices_under
 from jaxassoc._signals import (
     check_signal,
     check_targets,
@@ -78,7 +79,7 @@ def _prepare_targets(layers: Layers, spoiled: Array, targets: Array) -> Array:
 def _forward(layers: Layers, x: Array) -> tuple[Array, list[tuple[Array, Backward]]]:
     """The blocked output, and for each layer its slopes and its way back."""
     shapes = [layer.shape for layer in layers]
-    hop, chosen = methods.choose(shapes, math.prod(x.shape[:-2]), x.shape[-2])
+    hop, chosen = methods.choose(shapes, math.prod(x.shape[:-2]), x.shape[-2], devices_under(x))
     y, kept = to_blocks(x, hop), []
     for layer, method in zip(layers, chosen, strict=True):
         v, backward = methods.filter_bank(method, layer.filters(), y)

@@ -181,7 +181,7 @@ def _report(mem: memory.Memory, tally: _Tally, starts: int, limit: int) -> Censu
         jnp.where(sizes > 0, jnp.take(tally.periods, order, mode="clip"), 0),
         sizes,
         shares,
-        jnp.sqrt(shares * (1 - shares) * (units > EXACT_UNITS) / (starts - 1)),
+        jnp.sqrt(shares * (1 - shares) * int(units > EXACT_UNITS) / (starts - 1)),
         jnp.where(mem.valid, tally.found, 0),
         (starts - all_sizes.sum()).astype(mem.dtype) / starts,
     )

@@ -224,9 +224,10 @@ def _optimise(
 
     def step(search: _Search) -> _Search:
         w, (grad, state) = search.weights, search.rest
-        change, state = optimizer.update(
-            grad, state, w, value=search.loss, grad=grad, value_fn=loss
-        )
+        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+            change, state = optimizer.update(
+                grad, state, w, value=search.loss, grad=grad, value_fn=loss
+            )
         return assess(optax.apply_updates(w, change), state)
 
     zero = 0 * matmul(x.T, y)

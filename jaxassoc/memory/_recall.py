@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -19,6 +20,7 @@ from jaxassoc._inputs import (
 )
 from jaxassoc._jax import jit
 from jaxassoc._packed import pack, unpack
+from jaxassoc._sharding import varying_like
 from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
 from jaxassoc.memory._arguments import as_states
 from jaxassoc.memory._base import Memory
@@ -170,7 +172,9 @@ class _Request(NamedTuple):
             usable &= (jnp.isfinite(self.temperature) & (self.temperature >= 0)).all()
         status = jnp.where(usable, Status.MAX_STEPS.value, Status.INVALID.value).astype(jnp.int32)
         words, held = pack(on), None if known is None else pack(known)
-        return Run(words, words, held, jnp.zeros_like(status), status), valid.all()
+        run = Run(words, words, held, jnp.zeros_like(status), status)
+        seed = None if self.key is None else jax.random.key_data(self.key)
+        return varying_like(run, status, seed), valid.all()
 
     def unflatten(self, x: Array) -> Array:
         return x.reshape(self.cues.shape[:-1] + x.shape[1:])

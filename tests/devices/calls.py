@@ -74,7 +74,7 @@ def unfolded(key, x):
 
 
 def decay(x):
-    return lambda lag: jnp.exp(-lag * x[:2, :1] ** 2)
+    return lambda lag: jnp.exp(-lag[:, None].astype(x.dtype) * x[:1, :2] ** 2)
 
 
 def network_calls(module, make, rule, rates):
@@ -146,7 +146,7 @@ CALLS = {
     "fir.apply_unfolded": lambda key, x: fir.apply_unfolded(*unfolded(key, x)),
     "fir.backprop_unfolded": lambda key, x: fir.backprop_unfolded(*unfolded(key, x), signal(x)[3:]),
     "fir.continuous_neuron": lambda key, x: fir.continuous_neuron(
-        decay(x), lambda t: jnp.sin(t * x[0, :2]), x[1] ** 2, 2.0
+        decay(x), lambda t: jnp.sin(t[:, None] * x[:1, :2]), x[1] ** 2, 2.0
     ),
     "fir.fold": lambda key, x: fir.fold(unfolded(key, x)[0]),
     "fir.from_impulse_response": lambda key, x: fir.from_impulse_response(

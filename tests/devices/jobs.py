@@ -40,6 +40,10 @@ JOBS = {
     "real patterns": (lambda x: modern.retrieve(x, REAL[:5] + 1), REAL),
     "trials": (sweep, np.arange(8, dtype=np.uint32)),
     "fir recordings": gradient(fir.temporal_backprop, fir.init, (2, 3, 2), 4),
+    "long fir recordings": (
+        gradient(fir.temporal_backprop, fir.init, (2, 16, 2), 128)[0],
+        np.tile(SIGNALS, (1, 100, 1)) / 99,
+    ),
     "delay recordings": gradient(delay.temporal_backprop, delay.init, (2, 3, 2), 4),
     "rnn recordings": gradient(rnn.bptt, rnn.init, 2, 3),
 }
