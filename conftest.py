@@ -1,5 +1,10 @@
 """Settings shared by the tests and by the examples in docstrings and docs."""
 
+import os
+
+# Nearly all of the tests' time is compilation, which this halves.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
 import jax
 import pytest
 from hypothesis import settings

@@ -1,0 +1,93 @@
+"""One small value of each kind that a file can hold, with a use of it.
+
+`python -m tests.saved` writes those that saved_files/ lacks. A file there is never rewritten: it
+stands for the files that users already have.
+"""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+import jaxassoc
+from jaxassoc import analysis, delay, fir, linear, memory, rnn
+
+FOLDER = Path(__file__).parent / "saved_files"
+KEY = jax.random.key(0)
+BITS = np.sin(np.arange(160).reshape(4, 40) ** 2) > 0
+SIGNAL = np.sin(np.arange(24, dtype=np.float32)).reshape(12, 2)
+
+
+def memories():
+    pairs = memory.hebbian(BITS, BITS[:, :3])
+    return {
+        "hebb": memory.hebbian(BITS),
+        "storkey": memory.storkey(BITS),
+        "dense": memory.dense(BITS, degree=3),
+        "round trip": memory.bidirectional(pairs),
+        "classifier": memory.classifier(BITS, list("abca")),
+        "stack": jax.vmap(memory.hebbian)(BITS.reshape(2, 2, 40)),
+    }
+
+
+def use_memories(saved):
+    plain = [saved[name] for name in ("hebb", "storkey", "dense", "round trip")]
+    return (
+        [memory.excitation(mem, BITS) for mem in plain],
+        memory.classify(saved["classifier"], BITS) == "a",
+        jax.vmap(memory.weights)(saved["stack"])[:, 0],
+    )
+
+
+def networks():
+    layers = fir.init(KEY, (2, 3, 2), (3, 2), activation="logistic")
+    network = rnn.init(KEY, 2, 2, outputs=2, leak=0.5, learn_initial=True)
+    return {
+        "fir": fir.train_online(layers, SIGNAL, SIGNAL, 0.1),
+        "unfolded": fir.unfold(layers, "forward"),
+        "delay": delay.init(KEY, (2, 2), 3),
+        "rnn": rnn.train_online(network, SIGNAL, SIGNAL, 0.1),
+    }
+
+
+def use_networks(saved):
+    return (
+        fir.train_online(saved["fir"].layers, SIGNAL, SIGNAL, 0.1, state=saved["fir"].state).errors,
+        fir.apply_unfolded(saved["unfolded"], fir.windows(SIGNAL, 4)),
+        delay.apply(saved["delay"], SIGNAL),
+        rnn.train_online(saved["rnn"].params, SIGNAL, SIGNAL, 0.1, state=saved["rnn"].state).errors,
+    )
+
+
+def results():
+    x = BITS[:, :8]
+    mem = memory.hebbian(x)
+    return [
+        analysis.basin(KEY, mem, x[0]),
+        analysis.capacity(KEY, memory.hebbian, 8, [0.25], trials=2),
+        analysis.census(mem),
+        analysis.identify(x, x),
+        linear.automaton(np.eye(2), [1, 2], steps=2),
+        linear.pinv_gd(np.eye(2)),
+        memory.recall(mem, x),
+        memory.recall_pair(mem, x),
+        memory.trajectory(mem, x, 1),
+        analysis.diagnose(mem, x),
+    ]
+
+
+def use_results(saved):
+    return jax.tree.leaves(saved[:-1]), saved[-1].stable
+
+
+KINDS = {
+    "memories": (memories, use_memories),
+    "networks": (networks, use_networks),
+    "results": (results, use_results),
+}
+
+if __name__ == "__main__":
+    for name, (make, use) in KINDS.items():
+        if not (path := FOLDER / f"v1-{name}.npz").exists():
+            value = make()
+            jaxassoc.save(path, {"value": value, "outputs": jax.tree.leaves(use(value))})
