@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 
 from jaxassoc._sharding import auto_sharded
 
@@ -19,6 +20,21 @@ einsum = partial(jnp.einsum, precision=lax.Precision.HIGHEST)
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b`, at full precision on every device."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+@custom_vmap
+def everywhere(flags: Array) -> Array:
+    """Whether all the flags are true, across the lanes of a `vmap` too.
+
+    On a flag that differs between lanes, `lax.cond` would run both branches, and copy every operand
+    for each lane.
+    """
+    return flags.all()
+
+
+@everywhere.def_vmap
+def _everywhere_in_lanes(lanes: int, batched: list[bool], flags: Array) -> tuple[Array, bool]:
+    return everywhere(flags), False
 
 
 def jit(*static: str, summed: bool = False) -> Callable[[F], F]:

@@ -23,7 +23,7 @@ from jaxassoc._inputs import (
     float_dtype,
     shape_error,
 )
-from jaxassoc._jax import jit, matmul
+from jaxassoc._jax import everywhere, jit, matmul
 from jaxassoc._scale import magnitude
 from jaxassoc._twovalued import nan_unless
 
@@ -204,7 +204,7 @@ def _mix(logits: Array, values: Array) -> Array:
 
     if values.size <= SMALL_STORE or len(values) > 1 / jnp.finfo(shares.dtype).eps:
         return product()
-    return lax.cond((total == 1).all(), look_up, product)
+    return lax.cond(everywhere(total == 1), look_up, product)
 
 
 def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | None) -> Array:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import erf, gammaln, ndtr, ndtri
 
-from jaxassoc._inputs import ArrayLike, as_float, check_range
+from jaxassoc._inputs import ArrayLike, as_float, check_range, is_traced
 from jaxassoc._jax import jit
 
 __all__ = [
@@ -30,7 +30,9 @@ __all__ = [
 def _within(name: str, value: ArrayLike, low: float, high: float = math.inf) -> Array:
     value = as_float(value, name)
     check_range(name, value, low, high)
-    return jnp.where((value >= low) & (value <= high), value, jnp.nan)
+    return (
+        jnp.where((value >= low) & (value <= high), value, jnp.nan) if is_traced(value) else value
+    )
 
 
 def one_step_error(load: ArrayLike) -> Array:
@@ -42,7 +44,12 @@ def one_step_error(load: ArrayLike) -> Array:
         >>> round(float(one_step_error(0.1848)), 4)
         0.01
     """
-    return ndtr(-lax.rsqrt(_within("load", load, 0)))
+    return _one_step_error(_within("load", load, 0))
+
+
+@jit()
+def _one_step_error(load: Array) -> Array:
+    return ndtr(-lax.rsqrt(load))
 
 
 def one_step_load(error: ArrayLike) -> Array:
@@ -52,7 +59,12 @@ def one_step_load(error: ArrayLike) -> Array:
         >>> round(float(one_step_load(0.01)), 4)
         0.1848
     """
-    return 1 / ndtri(_within("error", error, 0, 0.5)) ** 2
+    return _one_step_load(_within("error", error, 0, 0.5))
+
+
+@jit()
+def _one_step_load(error: Array) -> Array:
+    return 1 / ndtri(error) ** 2
 
 
 def _hebb_load(y: Array) -> Array:
@@ -148,7 +160,11 @@ def gardner_load(kappa: ArrayLike = 0.0) -> Array:
         >>> [round(float(load), 4) for load in gardner_load([0, 1])]
         [2.0, 0.5196]
     """
-    kappa = _within("kappa", kappa, 0)
+    return _gardner_load(_within("kappa", kappa, 0))
+
+
+@jit()
+def _gardner_load(kappa: Array) -> Array:
     density = jnp.exp(-(kappa**2) / 2) / math.sqrt(2 * math.pi)
     return 1 / ((1 + kappa**2) * ndtr(kappa) + kappa * density)
 
@@ -173,7 +189,11 @@ def dense_capacity(units: ArrayLike, degree: ArrayLike) -> Array:
         >>> round(float(dense_capacity(100, 3)))
         362
     """
-    n, d = jnp.broadcast_arrays(_within("units", units, 2), _within("degree", degree, 2))
-    d = d.astype(n.dtype)
+    return _dense_capacity(_within("units", units, 2), _within("degree", degree, 2))
+
+
+@jit()
+def _dense_capacity(units: Array, degree: Array) -> Array:
+    n, d = jnp.broadcast_arrays(units, degree.astype(units.dtype))
     log_double_factorial = gammaln(2 * d - 1) - gammaln(d) - (d - 1) * math.log(2)
     return jnp.exp((d - 1) * jnp.log(n) - log_double_factorial) / (2 * jnp.log(n))

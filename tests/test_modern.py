@@ -98,6 +98,13 @@ def test_values_are_read_out_after_the_last_step():
     assert (modern.energy(x, state, beta=0.2) < modern.energy(x, q, beta=0.2)).all()
 
 
+def test_vmap_over_queries_does_not_copy_the_store_for_each():
+    x, _ = problem((150, 40))
+    compiled = jax.jit(jax.vmap(modern.retrieve, (None, 0))).lower(x, x).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 20 * x.nbytes
+    np.testing.assert_allclose(compiled(x, x), x, atol=1e-6)
+
+
 def test_many_queries_go_through_in_blocks():
     x, _ = problem((40_000, 2))
     values = np.arange(40_000.0)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxassoc import bits, memory
 from jaxassoc._blocks import map_blocks
@@ -124,9 +124,10 @@ def _basin(
         end = memory.recall(mem, cues, update=update, max_steps=max_steps)
         return end.converged & ((end.state > 0) == (target[None] > 0)).all(1)
 
-    shell = jnp.repeat(jnp.arange(len(counts)), counts, total_repeat_length=counts.sum())
-    rows = jnp.arange(counts.sum()), jnp.asarray(measured)[shell]
-    arrived = map_blocks(arrives, rows, max(BLOCK_BITS // units, 64))
+    shell = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    rows = jnp.arange(len(shell)), jnp.asarray(measured[shell])
+    # The barrier stops XLA from slowly rearranging these constants while it compiles.
+    arrived = map_blocks(arrives, lax.optimization_barrier(rows), max(BLOCK_BITS // units, 64))
     trials = jnp.asarray(counts, dtype)
     hits = jax.ops.segment_sum(arrived.astype(dtype), shell, len(counts))
     valid = mem.valid & ~jnp.isnan(pattern[0]) & ~jnp.isnan(target[0])

@@ -69,14 +69,16 @@ class Matrix(Memory):
         return self.weights
 
     def plan_sweep(self, states: Array) -> SweepPlan:
+        def read(by_unit: Array, block: Any, _: Array) -> Array:
+            _, incoming, thresholds = block
+            return matmul(incoming, by_unit).T - thresholds[None]
+
         return SweepPlan(
-            self.excite(states),
-            jnp.arange(self.shape[0]),
-            read=lambda excitation, units, _: excitation[:, units],
-            write=lambda excitation, units, change: (
-                excitation + matmul(change, self.weights[units])
-            ),
-            couplings=lambda units: self.weights[units][:, units],
+            states.T,
+            (jnp.arange(self.shape[0]), self.weights.T, self.thresholds),
+            read,
+            write=lambda by_unit, block, change: by_unit.at[block[0]].add(change.T),
+            couplings=lambda block: block[1].T[block[0]],
         )
 
 
