@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -134,6 +135,37 @@ def speed_table(jobs: Iterable[Job]):
         print(f"\nGeometric mean: {np.exp(np.mean(np.log(ratios))):.2f}×.")
     if absent:
         print(f"\nNot installed, so left out: {', '.join(sorted(absent))}.")
+
+
+def growth_table(what, cases):
+    """Each case is a name, a function, the maker of its arguments from a size, and the usual size.
+
+    Memory is what XLA plans for arguments, results and scratch.
+    """
+
+    def row(name, function, problem, size):
+        calls, memory, compiling = {}, [], []
+        for length in (time, 10 * size):
+            arguments = problem(length)
+            jax.clear_caches()
+            seconds, compiled = timed(lambda a=arguments: jax.jit(function).lower(*a).compile())
+            plan = compiled.memory_analysis()
+            kinds = "argument", "output", "temp"
+            memory.append(sum(getattr(plan, f"{kind}_size_in_bytes") for kind in kinds))
+            compiling.append(duration(seconds))
+            calls[length] = partial(compiled, *arguments)
+        short, long = best_times(calls).values()
+        ratios = long / short, memory[1] / memory[0]
+        verdict = "12×" + " MISS" * (max(ratios) > 12)
+        return (
+            f"{name}, from {size:,}",
+            *(f"{r:.1f}×" for r in ratios),
+            verdict,
+            ", ".join(compiling),
+        )
+
+    header = [f"ten times the {what}", "time", "memory", "at most", "compiling, small and large"]
+    table(header, (row(*case) for case in cases))
 
 
 def peak_memory(function, *args):

@@ -7,5 +7,6 @@ from tqdm import tqdm
 
 def progress_bar(total: int, description: str, show: bool = True) -> tqdm:
     """A bar that appears on a terminal or in a notebook, and stays silent elsewhere."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
-    return tqdm(total=total, desc=description, disable=not (show and watched), leave=False)
+    notebook = "ipykernel" in sys.modules  # where an erased bar would leave an empty box
+    watched = notebook or sys.stderr.isatty()
+    return tqdm(total=total, desc=description, disable=not (show and watched), leave=notebook)

@@ -61,8 +61,8 @@ def _bipolar(x: Array) -> tuple[Array, Array]:
 
 
 def failed(verdict: Array) -> bool:
-    """Whether a verdict is concrete and false."""
-    return not is_traced(verdict) and not np.asarray(verdict).all()
+    """Whether a scalar verdict is concrete and false. NumPy reads it far faster than `bool`."""
+    return not is_traced(verdict) and not np.asarray(verdict)
 
 
 def refuse_invalid(*, by_row: bool, known: Any = None, **arrays: Any) -> None:

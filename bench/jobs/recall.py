@@ -1,10 +1,22 @@
 """Recall from two-valued memories."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bench.harness import Job, duration, peak_memory, report, speed, table, timed, to_torch
+from bench.harness import (
+    Job,
+    duration,
+    growth_table,
+    peak_memory,
+    report,
+    speed,
+    table,
+    timed,
+    to_torch,
+)
 from jaxassoc import bits, memory
 
 CUES = 256
@@ -207,6 +219,27 @@ def small_calls():
         yield Job(
             f"{name}, n = 64, one cue", call, peers, lambda a, _: (a == patterns[0]).all(), 1 / 6
         )
+
+
+@report
+def recall_growth():
+    def more_cues(cues):
+        patterns, damaged = problem(1000, 50, cues)
+        return memory.hebbian(patterns), damaged
+
+    def more_memories(memories):
+        return jax.vmap(lambda seed: problem(128, 8, 16, seed))(jnp.arange(memories))
+
+    # One step, since the slowest of more cues takes more steps.
+    def each(patterns, cues):
+        return memory.recall(memory.hebbian(patterns), cues, max_steps=1)
+
+    cases = [
+        ("cues, n = 1000", memory.recall, more_cues, 256),
+        ("cues, asynchronously", partial(memory.recall, update="async"), more_cues, 256),
+        ("memories, n = 128, one step", jax.vmap(each), more_memories, 1000),
+    ]
+    growth_table("size", cases)
 
 
 def store_and_recall(rule, units, pairs, cues):

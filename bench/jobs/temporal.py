@@ -12,6 +12,7 @@ from bench.harness import (
     best_times,
     close,
     duration,
+    growth_table,
     peak_memory,
     report,
     speed,
@@ -261,29 +262,6 @@ def streaming_step():
 
 @report
 def temporal_growth():
-    """Ten times the time steps. Memory is what XLA plans for arguments, results and scratch."""
-
-    def row(name, function, problem, time):
-        calls, memory, compiling = {}, [], []
-        for length in (time, 10 * time):
-            arguments = problem(length)
-            jax.clear_caches()
-            seconds, compiled = timed(lambda a=arguments: jax.jit(function).lower(*a).compile())
-            plan = compiled.memory_analysis()
-            kinds = "argument", "output", "temp"
-            memory.append(sum(getattr(plan, f"{kind}_size_in_bytes") for kind in kinds))
-            compiling.append(duration(seconds))
-            calls[length] = partial(compiled, *arguments)
-        short, long = best_times(calls).values()
-        ratios = long / short, memory[1] / memory[0]
-        verdict = "12×" + " MISS" * (max(ratios) > 12)
-        return (
-            f"{name}, from {time:,}",
-            *(f"{r:.1f}×" for r in ratios),
-            verdict,
-            ", ".join(compiling),
-        )
-
     cases = [
         ("FIR 1-12-12-1", fir.temporal_backprop, partial(fir_problem, *FIR[0][:3]), 1000),
         ("FIR 8-32-32-1", fir.temporal_backprop, partial(fir_problem, *FIR[1][:3]), 2048),
@@ -292,8 +270,7 @@ def temporal_growth():
         ("BPTT, 64 units", rnn.bptt, partial(rnn_problem, recordings=32, units=64), 500),
         ("on-line learning", fir.train_online, online_problem, 10_000),
     ]
-    header = ["ten times the samples", "time", "memory", "at most", "compiling, short and long"]
-    table(header, (row(*case) for case in cases))
+    growth_table("samples", cases)
 
 
 def follow_stream(chunks):

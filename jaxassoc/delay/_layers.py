@@ -13,7 +13,7 @@ from jax import Array
 from jaxassoc import fir
 from jaxassoc._activations import Activation
 from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
-from jaxassoc._inputs import is_traced
+from jaxassoc._inputs import float_dtype, is_traced
 from jaxassoc._signals import finite_or_nan, random_weights
 
 
@@ -66,7 +66,7 @@ class Layer:
         """Each tap's share of a synapse's weight, and the slope of that share against the delay."""
         taps, delays = self.shape[0], self.delays[None]
         whole = jnp.clip(jnp.floor(delays), 0, taps - 2)
-        lags = jnp.arange(taps, dtype=delays.dtype)[:, None, None]
+        lags = jnp.arange(taps, dtype=float_dtype(delays))[:, None, None]
         nearer, further = (lags == whole).astype(lags.dtype), (lags == whole + 1).astype(lags.dtype)
         # A delay of NaN matches no lag, but its slopes must not come out as zeros.
         slopes = jnp.where(jnp.isfinite(delays), further - nearer, jnp.nan)

@@ -1,7 +1,7 @@
 """Updating each cue until it rests or cycles."""
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jaxassoc.memory._update import Dynamics, same
 
 # The last cues still moving are gathered into a smaller batch, at a cost in compile time.
 SHRINK, SMALLEST_BATCH = 4, 8
+_INSIDE: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}  # less to compile
 
 
 class Status(enum.IntEnum):
@@ -84,7 +85,13 @@ def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: in
     run, turn = lax.while_loop(busy, advance, (run, turn))
     if not rest:
         return run
-    # Spare places repeat cue 0, which does no harm.
-    (slow,) = jnp.nonzero(run.moving, size=rest, fill_value=0)
-    finished = settle(dynamics, jax.tree.map(lambda a: a[slow], run), turn, max_steps, stages - 1)
-    return jax.tree.map(lambda a, part: a.at[slow].set(part), run, finished)
+    # Cues that have ended fill the spare places, and stay as they are.
+    _, slow = lax.top_k(run.moving.astype(jnp.float32), rest)
+    finished = settle(
+        dynamics,
+        jax.tree.map(lambda a: a.at[slow].get(**_INSIDE), run),
+        turn,
+        max_steps,
+        stages - 1,
+    )
+    return jax.tree.map(lambda a, part: a.at[slow].set(part, **_INSIDE), run, finished)
