@@ -145,7 +145,7 @@ def growth_table(what, cases):
 
     def row(name, function, problem, size):
         calls, memory, compiling = {}, [], []
-        for length in (time, 10 * size):
+        for length in (size, 10 * size):
             arguments = problem(length)
             jax.clear_caches()
             seconds, compiled = timed(lambda a=arguments: jax.jit(function).lower(*a).compile())

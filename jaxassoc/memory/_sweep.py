@@ -32,7 +32,7 @@ def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -
     """
     cues, units = states.shape
     plan = mem.plan_sweep(states)
-    size = 1 if plan.couplings is None else units if units <= 2 * BLOCK else BLOCK
+    size = 1 if plan.couplings is None else min(units, BLOCK)
     blocks = -(-units // size)
 
     def split(table: Array, axis: int) -> Array:
