@@ -1,0 +1,79 @@
+"""From validated candidates to a model: weights for each lead, the refit, and the intervals."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxassoc.series._committee import Committee
+from jaxassoc.series._intervals import calibrate
+from jaxassoc.series._model import Model, ValidationErrors
+from jaxassoc.series._scaling import Scaling
+from jaxassoc.series._search import Search
+from jaxassoc.series._validation import EXACT, Result
+
+SHARPNESS = 4
+"""A candidate's weight is proportional to its mean squared error to minus this power."""
+LEAST_WEIGHT = 0.04
+RESERVE = 1e-5
+"""The least weight of a candidate that is kept, so that it can stand in when others are muted."""
+LEAST_GAIN = 1.1
+"""By default, a nonlinear candidate must somewhere beat the linear ones by this factor."""
+
+
+def assemble(
+    search: Search,
+    families: dict[str, Any] | None,
+    scalings: tuple[Scaling, Scaling],
+    names: tuple[Any, Any],
+) -> Model:
+    """Mix the candidates of the named families, or by default all that earn a place."""
+    if families is None:
+        results = [*search.linear, *(r for r in search.nonlinear if search.gain(r) > LEAST_GAIN)]
+    else:
+        results = [r for r in search.linear + search.nonlinear if r.trial.family in families]
+    results = [result for result in results if np.isfinite(result.errors).all()]
+    if not results:
+        raise ValueError(
+            "No usable model is left: the data are too few for this family, or its training "
+            "diverged. Give more data, smaller sizes or a lower learning rate, or leave family out."
+        )
+    shares = _weights(results).max(axis=(0, 2))
+    results = [
+        r for r, s in zip(results, shares, strict=True) if s >= min(LEAST_WEIGHT, shares.max())
+    ]
+    weights = _weights(results)
+    runs = np.einsum("hco,crho->rho", weights, np.stack([result.runs for result in results]))
+    lags = max(int(result.trial.folds.lags) for result in results)
+    if families is None or "arx" in families:
+        if not any(result is linear for result in results for linear in search.linear):
+            results.append(search.linear[0])
+        if min(result.trial.folds.lags for result in results) > search.modest.trial.folds.lags:
+            results.append(search.modest)
+        weights = np.pad(weights, ((0, 0), (0, len(results) - weights.shape[1]), (0, 0)))
+
+    timeline, checks = search.timeline, search.checks
+    candidates = tuple(result.trial.refit() for result in results)
+    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(candidates)):
+        raise ValueError("No usable model is left: training diverged. Lower the learning rate.")
+    input_lags = 1 + max(int(r.trial.taps.input_lags.max(initial=0)) for r in results)
+    weights = np.maximum(weights, RESERVE).astype(timeline.dtype)
+    committee = jax.device_put(Committee(candidates, weights, timeline.u.shape[1], input_lags))
+    errors = (checks.errors(each) - EXACT for each in (runs, search.linear[0].runs, checks.latest))
+    leading = results[weights.sum(axis=(0, 2)).argmax()].trial.folds
+    return Model(
+        committee,
+        *scalings,
+        calibrate(runs, checks.truth, timeline, np.asarray(leading.bend, float)),
+        ValidationErrors(*(np.sqrt(e) * scalings[0].scale for e in errors)),
+        tuple(result.trial.name for result in results),
+        lags,
+        *names,
+    )
+
+
+def _weights(results: list[Result]) -> np.ndarray:
+    """Shape (leads, candidates, outputs)."""
+    errors = np.stack([result.errors for result in results], axis=1)
+    weights = (errors.min(axis=1, keepdims=True) / errors) ** SHARPNESS
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,191 @@
+"""The training recordings end to end, cut into folds, and the windows that are read from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxassoc.series._committee import Candidate, Frame
+from jaxassoc.series._nets import Net
+
+FOLDS = 4
+LINEAR_ROOM, NONLINEAR_ROOM = 1e3, 0.5
+"""How far a prediction may leave the range of the training data, in units of that range."""
+
+
+class Taps(NamedTuple):
+    """What a candidate reads: outputs at lags 1 to `outputs`, and each input at `inputs` lags.
+
+    Those are lag 0, and then consecutive lags from the input's dead time on.
+    """
+
+    outputs: int
+    inputs: int
+    dead_times: tuple[int, ...]
+
+    @property
+    def input_lags(self) -> np.ndarray:
+        """Shape (self.inputs, channels)."""
+        lags = np.arange(self.inputs)[:, None]
+        return np.where(lags > 0, lags + np.maximum(np.array(self.dead_times, int) - 1, 0), 0)
+
+    @property
+    def reach(self) -> int:
+        """The oldest lag that is read."""
+        return max(self.outputs, int(self.input_lags.max(initial=0)))
+
+    def describe(self) -> str:
+        parts = [f"y lags {self.outputs}"] if self.outputs else []
+        if self.dead_times:
+            parts.append(f"u lags {self.inputs}")
+        if self.inputs > 1 and max(self.dead_times, default=0) > 1:
+            parts.append("dead time " + "/".join(map(str, self.dead_times)))
+        return ", ".join(parts)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Scaled outputs and inputs, with NaN for gaps. No window crosses into another recording."""
+
+    y: np.ndarray  # (time, outputs)
+    u: np.ndarray  # (time, inputs)
+    recording: np.ndarray  # (time,): the number of each row's recording
+    dtype: np.dtype  # of the networks
+    differenced: np.ndarray  # (outputs,): which are modelled by their differences
+    bend: np.ndarray  # (outputs,): of the square-root scale that y is on
+    estimates: np.ndarray | None = None  # causal stand-ins for the gaps in y
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        """The times at which some output is known."""
+        return np.flatnonzero(~np.isnan(self.y).all(axis=1))
+
+    @cached_property
+    def fold(self) -> np.ndarray:
+        """Each row's fold: consecutive blocks with equal numbers of measurements."""
+        edges = self.measured[np.arange(1, FOLDS) * len(self.measured) // FOLDS]
+        return np.searchsorted(edges, np.arange(len(self.y)), side="right")
+
+    @cached_property
+    def elapsed(self) -> np.ndarray:
+        """The rows before each row in its own recording."""
+        return np.arange(len(self.y)) - np.searchsorted(self.recording, self.recording)
+
+    @cached_property
+    def length(self) -> int:
+        """The length of the recording that a typical measurement lies in."""
+        return int(np.median(np.bincount(self.recording)[self.recording[self.measured]]))
+
+    @cached_property
+    def longest_lag(self) -> int:
+        """The most lags that leave enough of the data to learn from."""
+        return max(1, min(self.length, len(self.measured)) // 4)
+
+    def window(self, x: np.ndarray, times: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """X at each time plus each offset: (times, offsets, channels), NaN outside the recording."""
+        at = times[:, None] + offsets
+        inside = np.clip(at, 0, len(x) - 1)
+        same = (at == inside) & (self.recording[inside] == self.recording[times, None])
+        return np.where(same[..., None], x[inside], np.nan)
+
+    def held(self, x: np.ndarray) -> np.ndarray:
+        """X with each gap filled by the last value of its recording, or else by the mean."""
+        times = np.arange(len(x))[:, None]
+        starts = self.elapsed[:, None] == 0
+        last = np.maximum.accumulate(np.where(~np.isnan(x) | starts, times, 0), axis=0)
+        return np.nan_to_num(np.take_along_axis(x, last, axis=0))
+
+    def describe(self) -> str:
+        """What to add to the name of a candidate that was trained on this."""
+        return ", differenced" * bool(self.differenced.any()) + ", roots" * bool(self.bend.any())
+
+    def changes(self, y: np.ndarray) -> np.ndarray:
+        """The differences of y within each recording."""
+        return y - np.where(self.elapsed[:, None] > 0, np.roll(y, 1, axis=0), np.nan)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """What the networks predict, before `Frame.unit`: each output or its differences."""
+        return np.where(self.differenced, self.changes(self.y), self.y)
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The targets in the networks' units, with stand-ins for the gaps."""
+        stand_ins = self.held(self.y) if self.estimates is None else self.estimates
+        y = np.where(np.isnan(self.y), stand_ins, self.y)
+        return np.where(self.differenced, self.changes(y), y) / self.frames[True].unit
+
+    @cached_property
+    def frames(self) -> dict[bool, Frame]:
+        """The frame of linear (True) and of other models, which are held near the range seen."""
+        x = np.ma.masked_invalid(self.targets)
+        size = np.sqrt((x**2).mean(0)).filled(0)
+        unit = np.where(self.differenced & (size > 0), size, 1)
+        least, most = x.min(0).filled(0), x.max(0).filled(0)
+        span = np.max([most - least, most, -least], axis=0)
+
+        def frame(below: np.ndarray, above: np.ndarray) -> Frame:
+            bounds = (least - below) / unit - 1e-6, (most + above) / unit + 1e-6
+            return Frame(*(a.astype(self.dtype) for a in (self.differenced, unit, *bounds)))
+
+        # An output that often equals its extreme is at a limit: a saturated sensor, or a count of 0.
+        often = np.maximum(8, 0.02 * x.count(0))
+        limited = [~self.differenced & ((x == edge).sum(0) >= often) for edge in (least, most)]
+        return {
+            True: frame(LINEAR_ROOM * span, LINEAR_ROOM * span),
+            False: frame(*(np.where(limit, 0, NONLINEAR_ROOM * span) for limit in limited)),
+        }
+
+    @cached_property
+    def held_inputs(self) -> np.ndarray:
+        """U without gaps."""
+        return self.held(self.u)
+
+    def input_taps(self, taps: Taps, times: np.ndarray) -> np.ndarray:
+        """The vector v that the networks read at each time, NaN before the recording."""
+        lags, u = taps.input_lags, self.held_inputs
+        v = np.empty((len(times), *lags.shape))
+        for channel in range(u.shape[1]):
+            v[..., channel] = self.window(u[:, channel, None], times, -lags[:, channel])[..., 0]
+        return v.reshape(len(times), lags.size)
+
+    def needs(self, taps: Taps) -> int:
+        """The rows of past that fill these taps."""
+        return max(taps.reach, taps.outputs + int(self.differenced.any()), 1)
+
+    def rows(self, taps: Taps, weights: int) -> np.ndarray:
+        """The times from which to learn one-step predictions with so many weights per output.
+
+        They are those whose lags hold no gap, or if these are few, the half with the fewest gaps.
+        """
+        known = ~np.isnan(self.targets).any(axis=1)
+        times = np.flatnonzero(known & (self.elapsed >= self.needs(taps)))
+        missing_y, missing_u = (np.r_[0, np.isnan(x).sum(1).cumsum()] for x in (self.y, self.u))
+        gaps = missing_y[times] - missing_y[times - taps.outputs - self.differenced.any()]
+        gaps += missing_u[times + 1] - missing_u[times - taps.input_lags.max(initial=0)]
+        plenty = np.sum(gaps == 0) >= min(10 * weights, len(times) / 2)
+        return times[gaps <= (0 if plenty else np.median(gaps))]
+
+    def regressors(self, taps: Taps, times: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The past outputs, the input taps and the target at each time."""
+        filled = self.filled
+        past = self.window(filled, times, -np.arange(1, taps.outputs + 1))
+        v = self.input_taps(taps, times)
+        return past.reshape(len(times), taps.outputs * filled.shape[1]), v, filled[times]
+
+    def candidate(self, nets: Net, taps: Taps, linear: bool = False, lags: int = 0) -> Candidate:
+        """Stacked networks that read these taps, ready to run."""
+        inputs = self.u.shape[1]
+        index = (taps.input_lags * inputs + np.arange(inputs)).reshape(-1).astype(np.int32)
+        needs: Any = np.int32(max(self.needs(taps), lags))
+        return Candidate(nets, self.frames[linear], self.bend.astype(self.dtype), index, needs)
+
+
+def evenly(times: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of the times, spread over all of them in no fixed rhythm."""
+    if len(times) <= count:
+        return times
+    edges = np.arange(count + 1) * len(times) // count
+    golden = np.arange(count) * 0.6180339887 % 1  # an even step could lock on to a season
+    return times[edges[:-1] + (golden * np.diff(edges)).astype(int)]
