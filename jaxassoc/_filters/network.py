@@ -12,11 +12,10 @@ from jaxassoc._activations import activate
 from jaxassoc._filters import methods
 from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
-from jaxassoc._filters.layers import Layers, check_layers, receptive_field
+from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._jax import jit
+from jaxassoc._sharding import auto_sharded
 from jaxassoc._signals import (
-    cast,
-    cast_like,
     check_signal,
     check_targets,
     half_square,
@@ -24,10 +23,12 @@ from jaxassoc._signals import (
     pad_time,
     spoil,
     spoil_targets,
+    usable,
 )
 
 
 @jit()
+@auto_sharded(1, summed=False)
 def apply(layers: Layers, x: Array) -> Array:
     """The output."""
     layers, (x, spoiled) = _prepare(layers, x)
@@ -42,6 +43,7 @@ def apply(layers: Layers, x: Array) -> Array:
 
 
 @jit()
+@auto_sharded(1, summed=True)
 def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     """E and its gradient."""
     net, (x, spoiled) = _prepare(layers, x)
@@ -54,10 +56,11 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     pieces = _map_pieces(sums, net, x, targets)
     loss, products, totals = jax.tree.map(lambda a: a.sum(0), pieces)
     grads = [layer.gradient(-p, -t) for layer, p, t in zip(net, products, totals, strict=True)]
-    return loss, cast_like(grads if isinstance(layers, list) else tuple(grads), layers)
+    return loss, stack_like(layers, grads)
 
 
 @jit()
+@auto_sharded(1, summed=False)
 def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ...]:
     """δ of every layer."""
     layers, (x, spoiled) = _prepare(layers, x)
@@ -68,7 +71,7 @@ def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ..
 def _prepare(layers: Layers, x: Array) -> tuple[Layers, tuple[Array, Array]]:
     check_layers(layers)
     check_signal("x", x, layers[0].shape[1])
-    return cast(layers, x.dtype), without_gaps(layers, x)
+    return usable(layers, x.dtype), without_gaps(layers, x)
 
 
 def _prepare_targets(layers: Layers, spoiled: Array, targets: Array) -> Array:

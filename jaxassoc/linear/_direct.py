@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_setting
+from jaxassoc._inputs import ArrayLike, as_optional_setting, as_setting
 from jaxassoc._jax import jit, matmul
-from jaxassoc.linear._arrays import as_matrix, as_system, float_system, magnitude
-from jaxassoc.linear._factorise import factorise
+from jaxassoc.linear._arrays import as_matrix, as_system, float_system
+from jaxassoc.linear._factorise import apply_pseudoinverse
 
 
 def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
@@ -53,13 +53,7 @@ def solve(
         [1.0, 2.0]
     """
     x, y = as_system(x, y)
-    return least_squares(x, y, as_ridge(ridge), _as_rtol(rtol))
-
-
-def as_ridge(ridge: float | Array) -> Any:
-    """The checked ridge, or None for a plain 0, which has a cheaper derivative."""
-    ridge = as_setting("ridge", ridge, 0)
-    return None if isinstance(ridge, float) and ridge == 0 else ridge
+    return least_squares(x, y, as_optional_setting("ridge", ridge), _as_rtol(rtol))
 
 
 def _as_rtol(rtol: float | Array | None) -> Any:
@@ -79,11 +73,7 @@ def least_squares(x: Array, y: Array | None, ridge: Any = None, rtol: Any = None
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _solve(penalised: bool, x: Array, y: Array | None, ridge: Array, rtol: Array) -> Array:
-    tall = x.shape[0] > x.shape[1]
-    scale = jnp.maximum(magnitude(x), magnitude(jnp.sqrt(ridge)) * jnp.sign(ridge)).squeeze()
-    rows, core, _ = factorise((x.T if tall else x) / scale, ridge / scale / scale, rtol)
-    first, second = ((core / scale).T, rows) if tall else (rows.T, core / scale)
-    return matmul(first, second if y is None else matmul(second, y))
+    return apply_pseudoinverse(x, y, ridge, rtol)
 
 
 @_solve.defjvp
