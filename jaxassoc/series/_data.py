@@ -118,7 +118,7 @@ def _columns(frame: Any, name: str, names: tuple[str, ...]) -> Any:
 
 
 def _rows_in_time(y: ArrayLike, u: ArrayLike | None) -> tuple[Any, Any]:
-    """For y and u, each row's number of time steps after y's first. None means 0, 1, 2, …"""
+    """For y and u, each row's number of time steps after y's first. None means in a row."""
     y_index, u_index = _time_index(y, "y"), _time_index(u, "u")
     if y_index is None or u_index is None:
         return _steps(y_index, "y"), _steps(u_index, "u")

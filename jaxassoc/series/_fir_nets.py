@@ -34,7 +34,7 @@ def fir_taps(timeline: Timeline, family: FIR) -> list[int]:
 
 
 def fir_trial(rng: np.random.Generator, timeline: Timeline, family: FIR) -> Trial:
-    """Networks that predict one step ahead from a past with noise added, which steadies free runs."""
+    """Networks that predict one step from a past with noise added, which steadies free runs."""
     outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
     sizes = (outputs + inputs, *np.ravel(family.units).tolist(), outputs)
     counts = fir_taps(timeline, family)

@@ -44,7 +44,8 @@ def levenberg_marquardt(
     """Train stacked networks, each on the targets that its own mask marks with 1.
 
     The decay doubles in each of the first `ramp` iterations, up to its full value: at once, it
-    could shrink an untrained network to nothing. Training ends early when no network can lower its loss any more.
+    could shrink an untrained network to nothing. Training ends early when no network can lower its
+    loss any more.
 
     Returns:
         The networks, and the loss of each.

@@ -15,8 +15,6 @@ from jax import Array
 from jaxassoc import fir
 from jaxassoc._jax import matmul
 
-LARGEST_STATE = 20
-
 
 class PolynomialNet(NamedTuple):
     """ŷ = bias + Σ feedback · y(t−1−l) + input · v + Σ products · r[i] r[j] r[k].
@@ -48,7 +46,7 @@ class PolynomialNet(NamedTuple):
 
 
 class NeuralNet(NamedTuple):
-    """ŷ = bias + r · linear + tanh(r · hidden + hidden_bias) · readout, for r = (past outputs, v)."""
+    """With (h, a) = past outputs · feedback + v · input + bias, ŷ = a + tanh(h) · readout."""
 
     feedback: Array  # (lags · outputs, units + outputs): to the hidden units, then straight to ŷ
     input: Array  # (taps, units + outputs)
@@ -84,6 +82,7 @@ class RecurrentNet:
     readout: Array  # (units + taps + 1, outputs)
     gain: Array  # (outputs, units)
     leak: float = field(metadata={"static": True})
+    limits: tuple[float, ...] = field(metadata={"static": True})  # of each unit's size
 
     def initial_state(self) -> Array:
         return jnp.zeros_like(self.gain[0])
@@ -95,7 +94,8 @@ class RecurrentNet:
         return x, matmul(jnp.concatenate([x, v]), self.readout[:-1]) + self.readout[-1]
 
     def observe(self, x: Array, y: Array, prediction: Array) -> Array:
-        return jnp.clip(x + matmul(y - prediction, self.gain), -LARGEST_STATE, LARGEST_STATE)
+        limits = jnp.asarray(self.limits, x.dtype)
+        return jnp.clip(x + matmul(y - prediction, self.gain), -limits, limits)
 
 
 class FirNet(NamedTuple):

@@ -24,10 +24,12 @@ LEAST_SAMPLES = 1500
 OPTAX_STEPS = 1000
 NARX_WEIGHTS = 200
 MOST_WEIGHTS = 3000
+LIMITS = (3.0, 10.0, 3.0)
+"""Of recurrent units in turn: tight ones can model a saturation, and loose ones extrapolate."""
 
 
 class Phase(NamedTuple):
-    """Settings of `levenberg_marquardt`. Errors along a rollout are alike, so it needs more decay."""
+    """How to train. Errors along a rollout are alike, so it needs more decay."""
 
     iterations: int
     decay: float
@@ -102,6 +104,7 @@ def recurrent_trial(
         readout,
         0.2 / outputs * readout[..., :units, :].swapaxes(-1, -2),
         leak,
+        tuple(np.resize(LIMITS, units).tolist()),
     )
     settle = min(16, timeline.longest_lag)
     steps = min(96 if inputs else 16, timeline.longest_lag)
@@ -144,7 +147,7 @@ def _one_step(timeline: Timeline, taps: Taps, weights: int, samples: int) -> Tas
 def _rollouts(
     timeline: Timeline, taps: Taps, settle: int, tracked: int, steps: int, stride: int, samples: int
 ) -> Task:
-    """Windows that read `settle` measurements, predict `tracked` more one by one, and run freely."""
+    """Windows that read `settle` measurements, predict `tracked` more one by one, then run free."""
     offsets = np.arange(-settle - tracked, steps)
     times = timeline.measured[timeline.elapsed[timeline.measured] >= max(settle, taps.reach)]
     times = evenly(times[:: max(stride, 1)], max(FOLDS, samples // len(offsets)))

@@ -1,0 +1,1 @@
+"""Accuracy of `series.fit`, beside other libraries."""
