@@ -44,7 +44,7 @@ def rows(case, keys, peers, ratios):
         scores = [score(test, [value for value, _ in runs]) for runs in results]
         inside = np.concatenate([held for runs in results for _, held in runs])
         theirs = [score(test, map(predict, test.runs)) for predict in others]
-        median = np.median(scores)
+        median = float(np.median(scores))
         ratios.append([median / value for value in theirs])
         target = "" if test.target is None else f"{test.target}" + " MISS" * (median > test.target)
         coverage = f"{inside.mean():.0%}" if len(inside) else ""
@@ -85,9 +85,7 @@ def main():
             if options.peers[:1] == ["linear ARX"]:
                 over = np.array(ratios)[:, 0]
                 mean = np.exp(np.log(over).mean())
-                print(
-                    f"\nOver linear ARX: {mean:.2f} in the geometric mean, {over.max():.2f} at worst.\n"
-                )
+                print(f"\nOver linear ARX: geometric mean {mean:.2f}, worst {over.max():.2f}.\n")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from jaxassoc.series._nets import FirNet
 from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
 from jaxassoc.series._validation import Trial, all_folds
 
-MEMBERS, STEPS = 4, 5000
+MEMBERS, STEPS = 6, 4000
 PIECE = 96
 BATCH = 3
 MOST_PIECES = 2048

@@ -89,12 +89,13 @@ def fit(
 
 
 def _generator(key: Array) -> np.random.Generator:
-    if is_traced(key):
-        raise ValueError("key is traced, but fit cannot run under jit or vmap. Call it in a loop.")
     try:
-        return np.random.default_rng(np.asarray(jax.random.key_data(key)).ravel())
+        bits = jax.random.key_data(key)
     except TypeError as error:
         raise ValueError(f"key must be a JAX key, such as jax.random.key(0). {error}") from error
+    if is_traced(bits):
+        raise ValueError("fit cannot run under jit or vmap. Call it in a Python loop.")
+    return np.random.default_rng(np.asarray(bits).ravel())
 
 
 def _join(y: Any, u: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[Any, Any]]:

@@ -53,7 +53,7 @@ def interval(
 ) -> tuple[Any, Any]:
     """The ends around standardised values (time, outputs) at these leads, which count from 1."""
     widths, growth, bend = (xp.asarray(a, value.dtype) for a in intervals)
-    place = NormalDist().inv_cdf((1 + level) / 2) / DEVIATES[1]
+    place = NormalDist().inv_cdf((1 + level) / 2) / float(DEVIATES[1])
     within = min(place, len(DEVIATES) - 1)
     below = min(int(within), len(DEVIATES) - 2)
     low, high = widths[:, below], widths[:, below + 1]

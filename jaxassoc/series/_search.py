@@ -201,7 +201,8 @@ def _wanders(
     Their differences give clearly better long runs, or else about as good ones while the level
     moves slowly. A model of such a level would meet values that it has never seen.
     """
-    ratio = np.min([r.errors[-1] for r in changes], 0) / np.min([r.errors[-1] for r in levels], 0)
+    of_changes, of_levels = (np.min([r.errors[-1] for r in rs], 0) for rs in (changes, levels))
+    ratio = (of_changes + 1e-7) / (of_levels + 1e-7)  # two exact models tie
     y = np.ma.masked_invalid(timeline.y)
     means = np.ma.stack([y[timeline.fold == fold].mean(0) for fold in range(FOLDS)])
     between = (means.var(0) / y.var(0)).filled(0)

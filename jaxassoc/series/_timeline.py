@@ -83,7 +83,7 @@ class Timeline:
         return max(1, min(self.length, len(self.measured)) // 4)
 
     def window(self, x: np.ndarray, times: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """X at each time plus each offset: (times, offsets, channels), NaN outside the recording."""
+        """Rows of x at each time plus each offset, (times, offsets, channels), or NaN outside."""
         at = times[:, None] + offsets
         inside = np.clip(at, 0, len(x) - 1)
         same = (at == inside) & (self.recording[inside] == self.recording[times, None])
@@ -129,7 +129,7 @@ class Timeline:
             bounds = (least - below) / unit - 1e-6, (most + above) / unit + 1e-6
             return Frame(*(a.astype(self.dtype) for a in (self.differenced, unit, *bounds)))
 
-        # An output that often equals its extreme is at a limit: a saturated sensor, or a count of 0.
+        # An output that often equals its extreme is at a limit, as a saturated sensor is.
         often = np.maximum(8, 0.02 * x.count(0))
         limited = [~self.differenced & ((x == edge).sum(0) >= often) for edge in (least, most)]
         return {

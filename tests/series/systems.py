@@ -1,4 +1,4 @@
-"""Small systems and fitted models that the tests share, since each new shape costs a compilation."""
+"""Systems and fitted models that the tests share, since each new shape costs a compilation."""
 
 from functools import cache
 

@@ -51,7 +51,9 @@ def test_the_slopes_of_a_rollout_equal_autodiff():
     def draw(*shape):
         return 0.4 * rng.normal(size=shape).astype("f")
 
-    net = RecurrentNet(draw(2, 5), draw(1, 5), draw(5), draw(3, 2), draw(4, 2), draw(2, 2), 0.3)
+    net = RecurrentNet(
+        draw(2, 5), draw(1, 5), draw(5), draw(3, 2), draw(4, 2), draw(2, 2), 0.3, (3.0, 0.2)
+    )
     frame = Frame(*np.array([[0, 1], [1, 0.5], [-9, -9], [9, 9]], "f"))
     y, v = np.where(rng.random((12, 2)) < 0.5, np.nan, draw(12, 2)), draw(12, 1)
     weights, unravel = ravel_pytree(net)
