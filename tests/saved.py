@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 import jaxassoc
-from jaxassoc import analysis, delay, fir, linear, memory, rnn
+from jaxassoc import analysis, delay, fir, linear, memory, rnn, series
 
 FOLDER = Path(__file__).parent / "saved_files"
 KEY = jax.random.key(0)
@@ -72,6 +72,7 @@ def results():
         memory.recall(mem, x),
         memory.recall_pair(mem, x),
         memory.trajectory(mem, x, 1),
+        jaxassoc.check_grad(rnn.bptt, rnn.apply, rnn.init(KEY, 2, 2), SIGNAL, SIGNAL),
         analysis.diagnose(mem, x),
     ]
 
@@ -80,7 +81,33 @@ def use_results(saved):
     return jax.tree.leaves(saved[:-1]), saved[-1].stable
 
 
+def models():
+    u = np.sin(np.arange(120) ** 2)
+    y = np.tanh(np.convolve(u, [1, 0.5])[:120])
+    families = {
+        "polynomial": series.Polynomial(lags=1),
+        "narx": series.NARX(lags=2, units=2, members=1, steps=5),
+        "recurrent": series.Recurrent(units=1, members=1, steps=5),
+        "fir": series.FIR(units=2, taps=2, members=1, steps=5),
+    }
+    fitted = {name: series.fit(KEY, y, u, family=family) for name, family in families.items()}
+    ahead = series.forecast(fitted["narx"], y[:9], 5, u)
+    return {
+        "models": fitted,
+        "states": {name: series.initial_state(model, *SIGNAL.T) for name, model in fitted.items()},
+        "results": (ahead, series.scores(y[9:14], ahead.value)),
+    }
+
+
+def use_models(saved):
+    states = saved["states"]
+    return [
+        series.forecast(m, states[name], 3, SIGNAL[:, 0]) for name, m in saved["models"].items()
+    ]
+
+
 KINDS = {
+    "models": (models, use_models),
     "memories": (memories, use_memories),
     "networks": (networks, use_networks),
     "results": (results, use_results),

@@ -11,9 +11,12 @@ import numpy as np
 import pytest
 
 import jaxassoc
-from jaxassoc import fir, memory
+from jaxassoc import fir, memory, series
 from jaxassoc._files.classes import CLASSES
 from tests.saved import BITS, FOLDER, KEY, KINDS, SIGNAL
+
+# Settings for `fit`, which may hold an optimizer.
+FAMILIES = series.ARX, series.Polynomial, series.NARX, series.FIR, series.Recurrent
 
 
 @pytest.fixture
@@ -42,7 +45,8 @@ def test_every_container_has_a_name_in_the_format_and_a_kept_file():
     for module in filter(inspect.ismodule, (getattr(jaxassoc, name) for name in jaxassoc.__all__)):
         for name in module.__all__:
             value = getattr(module, name)
-            if hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__"):
+            container = hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__")
+            if container and value not in FAMILIES:
                 assert value in CLASSES.values(), f"{module.__name__}.{name}"
 
 

@@ -4,9 +4,12 @@ These names and the containers' fields are the file format. A class may move fre
 name or fields needs a new version and a migration.
 """
 
-from jaxassoc import analysis, delay, fir, linear, memory, rnn
+from jaxassoc import analysis, delay, fir, linear, memory, rnn, series
+from jaxassoc._check_grad import GradCheck
+from jaxassoc.series import _committee, _intervals, _model, _nets, _scaling
 
 CLASSES: dict[str, type] = {
+    "GradCheck": GradCheck,
     "analysis.Basin": analysis.Basin,
     "analysis.Capacity": analysis.Capacity,
     "analysis.Census": analysis.Census,
@@ -30,4 +33,18 @@ CLASSES: dict[str, type] = {
     "rnn.Network": rnn.Network,
     "rnn.Online": rnn.Online,
     "rnn.OnlineState": rnn.OnlineState,
+    "series.Candidate": _committee.Candidate,
+    "series.Committee": _committee.Committee,
+    "series.FirNet": _nets.FirNet,
+    "series.Forecast": series.Forecast,
+    "series.Frame": _committee.Frame,
+    "series.Intervals": _intervals.Intervals,
+    "series.Model": series.Model,
+    "series.NeuralNet": _nets.NeuralNet,
+    "series.PolynomialNet": _nets.PolynomialNet,
+    "series.RecurrentNet": _nets.RecurrentNet,
+    "series.Scaling": _scaling.Scaling,
+    "series.Scores": series.Scores,
+    "series.State": series.State,
+    "series.ValidationErrors": _model.ValidationErrors,
 }

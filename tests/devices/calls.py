@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import optax
 
 import jaxassoc
-from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, rnn, theory
+from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, rnn, series, theory
+from tests.saved import FOLDER
 
 SHAPE = (6, 24)
 ADAM = optax.adam(0.01)
@@ -22,6 +23,7 @@ EXEMPT = {
     "fir.unfolded_size": "counts from shapes",
     "load": "reads a file",
     "save": "writes a file",
+    "series.fit": "searches on the host",
 }
 
 
@@ -103,6 +105,21 @@ def network_calls(module, make, rule, rates):
         calls["local_gradients"] = lambda net, s: module.local_gradients(net, s, s)
     prefix = module.__name__.removeprefix("jaxassoc.")
     return {f"{prefix}.{name}": call(function) for name, function in calls.items()}
+
+
+def each_model(function):
+    """Use a fitted model of every family."""
+
+    def call(key, x):
+        return [function(model, *signal(x).T) for model in models()]
+
+    return call
+
+
+@functools.cache
+def models():
+    with jax.ensure_compile_time_eval():
+        return list(jaxassoc.load(FOLDER / "v1-models.npz")["value"]["models"].values())
 
 
 def recall_every_way(key, x):
@@ -211,6 +228,13 @@ CALLS = {
     "rnn.states": lambda key, x: rnn.states(rnn_net(key, x), signal(x)),
     "rnn.train_epochs": lambda key, x: rnn.train_epochs(
         rnn_net(key, x), signal(x), signal(x), ADAM, 9
+    ),
+    "series.forecast": each_model(lambda model, y, u: series.forecast(model, y[:-3], 3, u)),
+    "series.initial_state": each_model(lambda model, y, u: series.initial_state(model, y, u).lead),
+    "series.predict": each_model(lambda model, y, u: series.predict(model, y, u, horizon=2)[9:]),
+    "series.scores": lambda key, x: series.scores(signal(x), 2 * signal(x)),
+    "series.step": each_model(
+        lambda model, y, u: series.step(model, series.initial_state(model), y[0], u[0])[1]
     ),
     "squared_error": lambda key, x: jaxassoc.squared_error(x, 2 * x),
     "theory.critical_load": lambda key, x: theory.critical_load() > 0.1,
