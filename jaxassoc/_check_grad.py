@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
-from jaxassoc._jax import jit
+from jaxassoc._jax import afresh, jit
 from jaxassoc._signals import cast_like, half_square, output_errors
 from jaxassoc._training import Rule
 
@@ -98,7 +98,7 @@ def check_grad(
             f"rule returned shapes {got}, but must return {wanted}: "
             "the error E, and a gradient shaped like params."
         )
-    return _compare(apply, answer, params, x, targets, tolerance)
+    return _compare(afresh(apply), answer, params, x, targets, tolerance)
 
 
 @jit("apply")

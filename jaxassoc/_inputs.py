@@ -38,7 +38,9 @@ def as_array(x: ArrayLike, name: str) -> Any:
 
 def _from_host(x: ArrayLike) -> np.ndarray:
     array = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
-    if array.dtype.kind in "OUS" or not array.dtype.isnative:
+    if array.dtype.kind in "US" or (array.dtype == object and str in map(type, array.flat)):
+        raise TypeError("it holds text")
+    if array.dtype == object or not array.dtype.isnative:
         return array.astype(float)
     if array.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
         return array.astype(np.float32)  # JAX would wrap these round to 32 bits
@@ -97,6 +99,17 @@ def check_range(name: str, value: Any, low: float, high: float = np.inf) -> None
         raise ValueError(f"{name} is {value}, but must be {bounds}.")
 
 
+def check_representable(name: str, x: Any) -> None:
+    """Refuse host data that would all round to zero, or overflow, on their way to float32."""
+    if isinstance(x, np.ndarray) and x.dtype == np.float64 != float_dtype(x):
+        peak, limits = float(max(x.max(), -x.min())), np.finfo(np.float32)
+        if 0 < peak < float(limits.tiny) or float(limits.max) < peak < np.inf:
+            raise ValueError(
+                f"{name} reaches {peak:.3g}, but must be within the range of float32. Rescale it, "
+                'or call jax.config.update("jax_enable_x64", True).'
+            )
+
+
 def as_setting(name: str, value: Any, low: float, high: float = np.inf) -> Any:
     """One finite number in [low, high], which may be traced so that a sweep compiles once."""
     if np.ndim(value) != 0:
@@ -130,16 +143,16 @@ def as_rows(x: ArrayLike, name: str) -> Array:
 
 
 def as_mask(mask: ArrayLike, name: str) -> Array:
-    """A boolean array, which may be given as 0 and 1."""
+    """A boolean array, true where the value is above zero."""
     mask = as_array(mask, name)
     if mask.dtype == np.bool_:
         return mask
-    if not is_traced(mask) and not np.isin(mask, (0, 1)).all():
+    if not is_traced(mask) and not any(np.isin(mask, v).all() for v in ((0, 1), (-1, 1), (0, 255))):
         raise ValueError(
-            f"{name} has values other than 0 and 1, but must be a boolean mask, not a list of "
+            f"{name} is not coded as 0/1, ±1 or 0/255, but must be a boolean mask, not a list of "
             "indices. Make one with a comparison, or with np.isin(np.arange(size), indices)."
         )
-    return mask != 0
+    return mask > 0
 
 
 def as_known(known: ArrayLike, cues: Array) -> Array:

@@ -37,6 +37,16 @@ def _everywhere_in_lanes(lanes: int, batched: list[bool], flags: Array) -> tuple
     return everywhere(flags), False
 
 
+def afresh(function: F) -> F:
+    """A function as a static argument, which is traced anew unless it is ours or already jitted.
+
+    A user's function may read variables that have changed since `jit` last saw it.
+    """
+    inner = function.func if isinstance(function, partial) else function
+    ours = (getattr(inner, "__module__", None) or "").startswith("jaxassoc.")
+    return function if ours or hasattr(inner, "lower") else cast(F, partial(function))
+
+
 def jit(*static: str, summed: bool = False) -> Callable[[F], F]:
     """`jax.jit` with the named static arguments, for any mesh, and visible to type checkers.
 

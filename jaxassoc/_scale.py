@@ -13,3 +13,8 @@ def magnitude(x: Array, axis: int | None = None) -> Array:
     largest = jnp.where(jnp.isnan(size), jnp.inf, size).max(axis, keepdims=True)
     exponent = jnp.minimum(jnp.frexp(largest)[1], jnp.finfo(x.dtype).maxexp - 2)
     return jnp.where(jnp.isfinite(largest), jnp.ldexp(jnp.ones_like(largest), exponent), jnp.nan)
+
+
+def finite_or_nan(x: Array) -> Array:
+    """Infinities as NaN: a saturating unit would turn them into plausible numbers."""
+    return jnp.where(jnp.isinf(x), jnp.nan, x)

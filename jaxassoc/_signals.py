@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_float, float_dtype, shape_error
 from jaxassoc._jax import matmul
+from jaxassoc._scale import finite_or_nan
 
 Tree = TypeVar("Tree")
 
@@ -63,11 +64,6 @@ def cast(tree: Tree, dtype: Any) -> Tree:
 def cast_like(tree: Tree, model: Any) -> Tree:
     """Every leaf in the floating dtype of the model's leaf, as gradients and loop states need."""
     return jax.tree.map(lambda a, b: a.astype(float_dtype(b)), tree, model)
-
-
-def finite_or_nan(x: Array) -> Array:
-    """Infinities as NaN: a saturating unit would turn them into plausible numbers."""
-    return jnp.where(jnp.isinf(x), jnp.nan, x)
 
 
 def usable(params: Tree, dtype: Any) -> Tree:

@@ -10,7 +10,7 @@ import optax
 from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_count, as_float, is_traced
-from jaxassoc._jax import jit
+from jaxassoc._jax import afresh, jit
 from jaxassoc._progress import progress_bar
 from jaxassoc._signals import cast_like
 
@@ -20,6 +20,7 @@ Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 Gradient: TypeAlias = Callable[[Any, Any, Any, Any, Array], tuple[Any, Array, Any]]
 """`gradient(settings, params, state, data, step) -> (state, E, grads)`."""
 
+RUNAWAY = 100  # an error that ends at its peak, and this many times its start, has diverged
 BAR_UPDATES = 25
 
 
@@ -30,7 +31,7 @@ class Trained(NamedTuple):
         params: The network after the last update.
         losses: The error E before each update, shape (steps,).
         optimizer_state: Pass it back as `optimizer_state` to go on training.
-        diverged: Whether the last error or any parameter is NaN or infinite.
+        diverged: Whether the error ran away, or it or any parameter ended NaN or infinite.
     """
 
     params: Any
@@ -94,7 +95,7 @@ def train(
                 f"x has shape {x.shape} and targets {targets.shape}, but batch_size needs both as "
                 "(recordings, time, channels). Cut a single recording into pieces first."
             )
-    settings, data = (rule, batch_size, augment), (key, x, targets)
+    settings, data = (afresh(rule), batch_size, augment and afresh(augment)), (key, x, targets)
     return descend(
         _sampled_gradient, settings, params, None, data, optimizer, optimizer_state, steps, progress
     )
@@ -149,7 +150,9 @@ def descend(
                 bar.set_postfix(E=jax.device_get(losses)[-1].mean(), refresh=False)
             bar.update(length)
     params, optimizer_state, _ = carry
-    return Trained(params, jnp.concatenate(history), optimizer_state, diverged(params, losses[-1]))
+    losses = jnp.concatenate(history)
+    growing = (losses[-1] > RUNAWAY * jnp.abs(losses[0])) & (losses[-1] == losses.max(0))
+    return Trained(params, losses, optimizer_state, growing | diverged(params, losses[-1]))
 
 
 @jit("gradient", "settings", "optimizer", "length")

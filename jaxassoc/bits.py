@@ -4,6 +4,7 @@ A bit is on where its value is above zero, so booleans, 0/1, 0/255 and ±1 all m
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -54,7 +55,7 @@ def random(key: Array, shape: int | Sequence[int]) -> Array:
         >>> random(jax.random.key(0), (3, 100)).shape
         (3, 100)
     """
-    sizes = shape if isinstance(shape, Sequence) else (shape,)
+    sizes: Any = shape if np.ndim(shape) else (shape,)
     return _random(key, tuple(as_count("shape", size, minimum=0) for size in sizes))
 
 

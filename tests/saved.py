@@ -73,6 +73,7 @@ def results():
         memory.recall_pair(mem, x),
         memory.trajectory(mem, x, 1),
         jaxassoc.check_grad(rnn.bptt, rnn.apply, rnn.init(KEY, 2, 2), SIGNAL, SIGNAL),
+        jaxassoc.Trained(rnn.init(KEY, 2, 2), SIGNAL[0], None, np.False_),
         analysis.diagnose(mem, x),
     ]
 

@@ -13,7 +13,7 @@ KEY = jax.random.key(0)
 
 @pytest.mark.parametrize(
     "x",
-    [[True, False], [1, 0], np.uint8([255, 0]), [0.25, -7.0], np.int64([2**32, 0]), ["1", "0"]],
+    [[True, False], [1, 0], np.uint8([255, 0]), [0.25, -7.0], np.int64([2**32, 0])],
 )
 def test_a_bit_is_on_where_its_value_is_above_zero(x):
     assert bits.bipolar(x).tolist() == [1, -1]
@@ -44,6 +44,7 @@ def test_data_are_valid_with_at_most_one_value_on_each_side_of_zero(values):
         (np.ma.masked_array([1, 0], [False, True]), "NaN"),
         ([np.inf, np.inf], "infinity"),
         ([[1, 0], [1]], "rectangular"),
+        (["0110"], "text"),
         ([1j, 0], "complex"),
     ],
 )

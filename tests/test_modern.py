@@ -49,7 +49,12 @@ def test_the_default_beta_is_the_sharpness_over_the_nearest_distance_or_the_vari
 
 @pytest.mark.parametrize(
     "patterns",
-    [[[1, 1], [10, 10]], [[1, 1], [2, 2], [100, 100]], [[1, 1], [2, 2], [1e6, 1e6]], [[1, 1]] * 2],
+    [
+        [[1, 1], [10, 10]],
+        [[1, 1], [2, 2], [100, 100]],
+        [[1, 1], [2, 2], [1e12, 1e12]],
+        [[1, 1]] * 2,
+    ],
 )
 def test_a_stored_pattern_retrieves_itself_beside_long_ones_and_outliers(patterns):
     np.testing.assert_allclose(modern.retrieve(patterns, patterns), patterns, rtol=1e-6)
@@ -96,6 +101,19 @@ def test_values_are_read_out_after_the_last_step():
     got = modern.retrieve(x, q, values, beta=0.2, steps=3)
     np.testing.assert_allclose(got, np.tensordot(shares, values, 1), rtol=1e-5)
     assert (modern.energy(x, state, beta=0.2) < modern.energy(x, q, beta=0.2)).all()
+
+
+def test_a_column_of_another_scale_does_not_blur_the_rest():
+    x, _ = problem((150, 40))
+    x[:, 0] = 1e5 * (np.arange(150) % 2)
+    np.testing.assert_allclose(modern.retrieve(x, x), x, atol=1e-5)
+
+
+def test_float64_data_keep_what_float32_would_round_away_or_are_refused():
+    x = 1e9 + np.array([[1.0, 1], [2, 20]])
+    assert modern.retrieve(x, x, [0, 1]).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="float32"):
+        modern.retrieve(1e-60 * x, x)
 
 
 def test_vmap_over_queries_does_not_copy_the_store_for_each():

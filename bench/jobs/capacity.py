@@ -97,7 +97,9 @@ def temperature():
 
 def margins():
     sweep = analysis.capacity(KEY, memory.margin, 200, [1.5, 2.2], trials=5, cues=300, max_steps=1)
-    for load, predicted, share, error in zip((1.5, 2.2), (1, 0), *sweep[4:], strict=True):
+    for load, predicted, share, error in zip(
+        (1.5, 2.2), (1, 0), sweep.exact, sweep.exact_error, strict=True
+    ):
         name = f"share of patterns stable after margin learning, load {load}, n = 200"
         yield name, predicted, f"{share:.3f} ± {error:.3f}"
 

@@ -29,6 +29,8 @@ def save(path: str | os.PathLike[str], value: Any) -> None:
     header = json.dumps({"version": VERSION, "value": encode(value, arrays, "value")})
     arrays[HEADER] = np.frombuffer(header.encode(), np.uint8)
     destination = Path(path).resolve()
+    if not destination.parent.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written, since its folder does not exist.")
     draft = destination.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:

@@ -6,10 +6,12 @@ name or fields needs a new version and a migration.
 
 from jaxassoc import analysis, delay, fir, linear, memory, rnn, series
 from jaxassoc._check_grad import GradCheck
+from jaxassoc._training import Trained
 from jaxassoc.series import _committee, _intervals, _model, _nets, _scaling
 
 CLASSES: dict[str, type] = {
     "GradCheck": GradCheck,
+    "Trained": Trained,
     "analysis.Basin": analysis.Basin,
     "analysis.Capacity": analysis.Capacity,
     "analysis.Census": analysis.Census,

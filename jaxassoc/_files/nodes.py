@@ -54,7 +54,7 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
     raise ValueError(
         f"{where} is a {kind.__name__}, but only jaxassoc's own containers, arrays, numbers and "
         "strings can be saved. Give an activation by name, and for other pytrees save "
-        "jax.tree.leaves of them."
+        "jax.tree.leaves of them. That goes for an optax state too."
     )
 
 
@@ -72,14 +72,16 @@ def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         case {"class": name, "fields": fields}:
             return CLASSES[name](**{field: decode(item, arrays) for field, item in fields.items()})
         case {"key": entry, "impl": impl}:
-            return jax.random.wrap_key_data(arrays[entry], impl=impl)
+            return jax.random.wrap_key_data(jnp.asarray(arrays[entry]), impl=impl)
         case {"jax": entry, "dtype": name}:
-            if jax.dtypes.canonicalize_dtype(dtype := jnp.dtype(name)) != dtype:
+            array = arrays[entry].view(jnp.dtype(name))
+            held = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
+            if held.dtype != array.dtype and (held.dtype.kind not in "iu" or (held != array).any()):
                 raise NeedsX64(
                     f"holds {name} arrays, which would be cut to 32 bits. "
                     'Call jax.config.update("jax_enable_x64", True) first.'
                 )
-            return jnp.asarray(arrays[entry].view(dtype))
+            return jnp.asarray(held)
         case {"numpy": entry}:
             return arrays[entry]
         case {"scalar": entry}:

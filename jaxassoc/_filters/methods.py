@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._filters import dft, direct, fft
+from jaxassoc._filters import dft, direct, fft, outliers
 from jaxassoc._filters.blocks import Backward, overlapped
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
@@ -74,6 +74,8 @@ def filter_bank(method: str, weights: Array, x: Array) -> tuple[Array, Backward]
     taps, used = len(weights), min(len(weights), x.shape[0] * x.shape[-1])
     if used == 1:
         v, used_backward = direct.filter_instants(weights[:1], x)
+    elif method == "taps":
+        v, used_backward = outliers.filter_by_taps(weights[:used], x)
     elif method == "fft":
         v, used_backward = fft.filter_signal(weights[:used], x)
     else:

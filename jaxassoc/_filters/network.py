@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._activations import activate
-from jaxassoc._filters import methods
+from jaxassoc._filters import methods, outliers
 from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
@@ -26,14 +27,17 @@ from jaxassoc._signals import (
     usable,
 )
 
+Plan = tuple[int, list[str]]
+"""The block length, and each layer's method."""
+
 
 @jit()
 def apply(layers: Layers, x: Array) -> Array:
     """The output."""
     layers, (x, spoiled) = _prepare(layers, x)
 
-    def output(x: Array, _: Array) -> Array:
-        return from_blocks(_forward(layers, x)[0], x.shape[:-1])
+    def output(plan: Plan, x: Array, _: Array) -> Array:
+        return from_blocks(_forward(layers, plan, x)[0], x.shape[:-1])
 
     y, overlap = _map_pieces(output, layers, x), receptive_field(layers) - 1
     later = jnp.moveaxis(y[1:, ..., overlap:, :], 0, -3)
@@ -47,8 +51,8 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
     net, (x, spoiled) = _prepare(layers, x)
     targets = _prepare_targets(net, spoiled, targets)
 
-    def sums(x: Array, counts: Array, targets: Array) -> Any:
-        errors, deltas, products = _backward(net, x, jnp.where(counts, targets, jnp.nan))
+    def sums(plan: Plan, x: Array, counts: Array, targets: Array) -> Any:
+        errors, deltas, products = _backward(net, plan, x, jnp.where(counts, targets, jnp.nan))
         return half_square(errors), products, [delta.sum((0, 2, 3)) for delta in deltas]
 
     pieces = _map_pieces(sums, net, x, targets)
@@ -61,8 +65,12 @@ def backprop(layers: Layers, x: Array, targets: Array) -> tuple[Array, Any]:
 def local_gradients(layers: Layers, x: Array, targets: Array) -> tuple[Array, ...]:
     """δ of every layer."""
     layers, (x, spoiled) = _prepare(layers, x)
-    _, deltas, _ = _backward(layers, x, _prepare_targets(layers, spoiled, targets))
-    return tuple(from_blocks(delta, x.shape[:-1]) for delta in deltas)
+    targets = _prepare_targets(layers, spoiled, targets)
+
+    def deltas(plan: Plan) -> tuple[Array, ...]:
+        return tuple(from_blocks(d, x.shape[:-1]) for d in _backward(layers, plan, x, targets)[1])
+
+    return _planned(deltas, layers, x, x.shape[-2])
 
 
 def _prepare(layers: Layers, x: Array) -> tuple[Layers, tuple[Array, Array]]:
@@ -76,10 +84,20 @@ def _prepare_targets(layers: Layers, spoiled: Array, targets: Array) -> Array:
     return spoil_targets(targets, spoiled)
 
 
-def _forward(layers: Layers, x: Array) -> tuple[Array, list[tuple[Array, Backward]]]:
-    """The blocked output, and for each layer its slopes and its way back."""
+def _planned(function: Callable[[Plan], Any], layers: Layers, x: Array, length: int) -> Any:
+    """`function(plan)`, with the best plan for pieces of this length that is safe for `x`."""
     shapes = [layer.shape for layer in layers]
-    hop, chosen = methods.choose(shapes, math.prod(x.shape[:-2]), x.shape[-2], devices_under(x))
+    plan = methods.choose(shapes, math.prod(x.shape[:-2]), length, devices_under(x))
+    if set(plan[1]) == {"direct"}:
+        return function(plan)
+    # The checkpoint keeps the rare branch from adding to what `jax.grad` stores for the usual one.
+    careful = jax.checkpoint(lambda: function((1, ["taps"] * len(layers))))
+    return lax.cond(outliers.is_even(x), lambda: function(plan), careful)
+
+
+def _forward(layers: Layers, plan: Plan, x: Array) -> tuple[Array, list[tuple[Array, Backward]]]:
+    """The blocked output, and for each layer its slopes and its way back."""
+    hop, chosen = plan
     y, kept = to_blocks(x, hop), []
     for layer, method in zip(layers, chosen, strict=True):
         v, backward = methods.filter_bank(method, layer.filters(), y)
@@ -88,9 +106,11 @@ def _forward(layers: Layers, x: Array) -> tuple[Array, list[tuple[Array, Backwar
     return y, kept
 
 
-def _backward(layers: Layers, x: Array, targets: Array) -> tuple[Array, list[Array], list[Array]]:
+def _backward(
+    layers: Layers, plan: Plan, x: Array, targets: Array
+) -> tuple[Array, list[Array], list[Array]]:
     """The blocked errors, and for each layer its blocked δ and Σₜ x(t − l)ᵀ δ(t)."""
-    y, kept = _forward(layers, x)
+    y, kept = _forward(layers, plan, x)
     back = errors = output_errors(y, to_blocks(targets, len(y), jnp.nan))
     deltas, products = [], []
     for slope, backward in reversed(kept):
@@ -101,7 +121,7 @@ def _backward(layers: Layers, x: Array, targets: Array) -> tuple[Array, list[Arr
 
 
 def _map_pieces(function: Callable[..., Any], layers: Layers, x: Array, *more: Array) -> Any:
-    """Stack `function(x, counts, *more)` over pieces of time, which bounds the working memory.
+    """Stack `function(plan, x, counts, *more)` over pieces of time, which bounds the memory.
 
     A piece starts early enough to fill the delay lines. `counts` is False for those samples, which
     belong to the piece before, and past the end of the signal.
@@ -110,14 +130,19 @@ def _map_pieces(function: Callable[..., Any], layers: Layers, x: Array, *more: A
     shapes = [layer.shape for layer in layers]
     pieces = methods.count_pieces(shapes, math.prod(x.shape[:-2]), time)
     if pieces == 1:
-        return jax.tree.map(lambda a: a[None], function(x, jnp.array(True), *more))
+        whole = _planned(lambda plan: function(plan, x, jnp.array(True), *more), layers, x, time)
+        return jax.tree.map(lambda a: a[None], whole)
     stride = -(-(time - overlap) // pieces)
     signals = [pad_time(a, overlap + pieces * stride) for a in (x, *more)]
 
-    def piece(_: None, start: Array) -> tuple[None, Any]:
+    def piece(plan: Plan, _: None, start: Array) -> tuple[None, Any]:
         x, *more = (lax.dynamic_slice_in_dim(a, start, overlap + stride, -2) for a in signals)
         t = lax.broadcasted_iota(start.dtype, (*x.shape[:-1], 1), x.ndim - 2)
-        return None, function(x, ((t >= overlap) | (start == 0)) & (start + t < time), *more)
+        return None, function(plan, x, ((t >= overlap) | (start == 0)) & (start + t < time), *more)
 
-    # A batch of small products runs on one core, so two pieces at a time keep a second one busy.
-    return lax.scan(piece, None, stride * jnp.arange(pieces), unroll=2)[1]
+    def every_piece(plan: Plan) -> Any:
+        # A batch of small products runs on one core, so two pieces at a time keep a second busy.
+        unroll = 1 if "taps" in plan[1] else 2
+        return lax.scan(partial(piece, plan), None, stride * jnp.arange(pieces), unroll=unroll)[1]
+
+    return _planned(every_piece, layers, x, overlap + stride)

@@ -15,6 +15,7 @@ from jaxassoc._filters.layers import Layer, Layers, check_layers, receptive_fiel
 from jaxassoc._filters.streaming import respond
 from jaxassoc._inputs import float_dtype, shape_error
 from jaxassoc._jax import einsum, jit, matmul
+from jaxassoc._scale import finite_or_nan
 from jaxassoc._sharding import varying_like
 from jaxassoc._signals import (
     cast,
@@ -22,7 +23,6 @@ from jaxassoc._signals import (
     check_state,
     check_stream,
     check_targets,
-    finite_or_nan,
     output_errors,
 )
 from jaxassoc._training import diverged, in_range, learned

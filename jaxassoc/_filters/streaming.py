@@ -13,6 +13,7 @@ from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
 from jaxassoc._inputs import float_dtype
 from jaxassoc._jax import jit
+from jaxassoc._scale import finite_or_nan
 from jaxassoc._signals import (
     affine,
     cast,
@@ -20,7 +21,6 @@ from jaxassoc._signals import (
     check_sample,
     check_signal,
     check_state,
-    finite_or_nan,
     spoil,
 )
 

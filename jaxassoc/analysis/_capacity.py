@@ -22,15 +22,16 @@ from jaxassoc._inputs import (
     is_traced,
     shape_error,
 )
-from jaxassoc._jax import jit
+from jaxassoc._jax import afresh, jit
 from jaxassoc._progress import progress_bar
 from jaxassoc._sharding import devices_under
-from jaxassoc._twovalued import as_bipolar
+from jaxassoc._twovalued import as_bipolar, failed
 from jaxassoc.memory._arguments import check_memory
 
 # How many stored bits the trials of one batch may hold. A CPU does best within its cache.
 BATCH_BITS = {"cpu": 2**17}
 ACCELERATOR_BATCH_BITS = 2**26
+MOST_BITS = 2**31
 
 
 class Capacity(NamedTuple):
@@ -43,6 +44,7 @@ class Capacity(NamedTuple):
         overlap_error: Its standard error, over the trials.
         exact: The share of the cues that gave exactly their pattern.
         exact_error: Its standard error, over the trials.
+        refused: The share of the trials in which the rule gave no valid memory.
     """
 
     loads: Array
@@ -51,6 +53,7 @@ class Capacity(NamedTuple):
     overlap_error: Array
     exact: Array
     exact_error: Array
+    refused: Array
 
     @property
     def bit_error(self) -> Array:
@@ -78,8 +81,9 @@ def capacity(
 
     Args:
         key: One key. Or one for each trial, which may be sharded to spread the trials over devices.
-        rule: A traceable function from patterns to a memory, such as `memory.hebbian`. If it takes
-            a `mask`, as built-in rules do, the sweep compiles once, and otherwise once per load.
+        rule: A function from patterns to a memory, such as `memory.hebbian`. If it takes a `mask`,
+            as built-in rules do, it gets the rows for the largest load and must store only those
+            marked, and the sweep compiles once. A rule in NumPy is run one trial at a time.
         source: The number of units, for random patterns. Or a pool of two-valued rows, from which
             each trial draws its own.
         loads: The patterns per unit to try.
@@ -116,14 +120,23 @@ def capacity(
     keys = key if key.ndim else jax.random.split(key, as_count("trials", trials))
     masked = "mask" in inspect.signature(rule).parameters
     settings = as_count("cues", cues), update, as_count("max_steps", max_steps)
-    rows = []
+    rule, rows = afresh(rule), []
     with progress_bar(len(counts), "capacity", progress and not is_traced(keys)) as bar:
         for count in counts.tolist():
             design = _Design(rule, masked, units, int(counts.max()) if masked else count, *settings)
-            row = _trials(keys, pool, count, flips, correlation, design)
-            rows.append(jax.block_until_ready(row))
+            problem = pool, count, flips, correlation, design
+            try:
+                results = _trials(keys, *problem)
+            except (jax.errors.TracerArrayConversionError, jax.errors.ConcretizationTypeError):
+                results = jnp.stack([_trial(key, *problem) for key in keys])
+            rows.append(jax.block_until_ready(_summarise(results)))
             bar.update()
     columns = jnp.stack(rows, 1)
+    if failed((columns[-1] < 1).any()):
+        raise ValueError(
+            "rule gave no valid memory in any trial. Call it on some patterns to see why: its "
+            "weights may not be finite, or every load may be beyond it."
+        )
     return Capacity(jnp.asarray(counts / units, jnp.float32), flips / units, *columns)
 
 
@@ -133,7 +146,12 @@ def _counts(loads: ArrayLike, units: int, pool: Array | None) -> np.ndarray:
         raise ValueError("loads is traced, but sets the size of the memories. Close over it.")
     if loads.ndim > 1 or loads.size == 0:
         raise shape_error("loads", loads, "(loads,)", "Give a list of patterns per unit.")
-    check_range("loads", loads, 0, 2**31 / units**2)
+    check_range("loads", loads, 0)
+    if (size := float(np.max(loads)) * units**2) > MOST_BITS:
+        raise ValueError(
+            f"loads asks for {size:.3g} bits in one memory, but the limit is {MOST_BITS:.3g}. "
+            "A load is patterns per unit, such as 0.1."
+        )
     counts = np.maximum(np.round(np.asarray(loads, float).ravel() * units), 1).astype(int)
     if pool is not None and counts.max() > len(pool):
         raise ValueError(
@@ -165,27 +183,36 @@ def _draw(key: Array, pool: Array | None, correlation: Any, design: _Design) -> 
     return jnp.where(copied, bits.random(shared, (1, design.units)), patterns)
 
 
+def _trial(
+    key: Array, pool: Array | None, count: Any, flips: Array, correlation: Any, design: _Design
+) -> Array:
+    """The mean overlap, the exact share and the refused share, stacked."""
+    drawing, damaging = jax.random.split(jax.random.fold_in(key, count))
+    x = _draw(drawing, pool, correlation, design)
+    mem = design.rule(x, mask=jnp.arange(len(x)) < count) if design.masked else design.rule(x)
+    check_memory(mem, name="what rule returned")
+    wanted = x[jnp.arange(design.cues) % count]
+    wanted = jnp.broadcast_to(wanted, flips.shape + wanted.shape)
+    cues = bits.corrupt(damaging, wanted, flips[..., None])
+    state = memory.recall(mem, cues, update=design.update, max_steps=design.max_steps).state
+    agreement = (state.astype(x.dtype) * wanted).sum(-1)
+    overlap = jnp.nan_to_num(agreement) / design.units
+    scores = overlap, agreement == design.units, jnp.isnan(agreement)
+    return jnp.stack([score.astype(x.dtype).mean(-1) for score in scores])
+
+
 @jit("design")
 def _trials(
-    keys: Array, pool: Array | None, count: Array, flips: Array, correlation: Any, design: _Design
+    keys: Array, pool: Array | None, count: Any, flips: Array, correlation: Any, design: _Design
 ) -> Array:
-    """The overlap, its error, the exact share and its error, stacked."""
-
-    def trial(key: Array) -> Array:
-        drawing, damaging = jax.random.split(jax.random.fold_in(key, count))
-        x = _draw(drawing, pool, correlation, design)
-        mem = design.rule(x, mask=jnp.arange(len(x)) < count) if design.masked else design.rule(x)
-        check_memory(mem, name="what rule returned")
-        wanted = x[jnp.arange(design.cues) % count]
-        wanted = jnp.broadcast_to(wanted, flips.shape + wanted.shape)
-        cues = bits.corrupt(damaging, wanted, flips[..., None])
-        state = memory.recall(mem, cues, update=design.update, max_steps=design.max_steps).state
-        agreement = jnp.nan_to_num((state.astype(x.dtype) * wanted).sum(-1))
-        exact = (agreement == design.units).astype(x.dtype)
-        return jnp.stack([agreement.mean(-1) / design.units, exact.mean(-1)])
-
     budget = BATCH_BITS.get(jax.default_backend(), ACCELERATOR_BATCH_BITS)
     per_trial = design.units * (design.rows + design.cues * flips.size)
-    results = map_blocks(jax.vmap(trial), keys, max(budget // per_trial, 1) * devices_under(keys))
-    mean, error = results.mean(0), results.std(0, ddof=1) / len(keys) ** 0.5
-    return jnp.stack([mean[0], error[0], mean[1], error[1]])
+    trials = jax.vmap(lambda key: _trial(key, pool, count, flips, correlation, design))
+    return map_blocks(trials, keys, max(budget // per_trial, 1) * devices_under(keys))
+
+
+@jit(summed=True)
+def _summarise(results: Array) -> Array:
+    """The measurements of `Capacity`, stacked."""
+    mean, error = results.mean(0), results.std(0, ddof=1) / len(results) ** 0.5
+    return jnp.stack([mean[0], error[0], mean[1], error[1], mean[2]])

@@ -3,15 +3,15 @@
 import dataclasses
 import math
 import textwrap
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from jaxassoc import bits, memory, theory
-from jaxassoc._inputs import ArrayLike, is_traced
-from jaxassoc.analysis._identity import Kind, identify, overlaps
+from jaxassoc import bits, linear, memory, theory
+from jaxassoc._inputs import ArrayLike, as_array, is_traced, shape_error
+from jaxassoc.analysis._identity import overlaps
 from jaxassoc.analysis._stability import as_stored, stable
+from jaxassoc.analysis._trial import Trial
 
 SAMPLE = 2000  # the most patterns compared pairwise
 
@@ -24,8 +24,8 @@ class Diagnosis:
         stable: Which patterns are stored.
         load: Patterns per unit.
         overlap: The root mean square of the overlaps between patterns. Random ones have 1/√n.
-        causes: Why some are not stored: any of "conflict", "correlation", "load" and "weights".
-        alternatives: How many patterns each rule that was tried stores.
+        causes: Why some fail: any of "span", "conflict", "correlation", "load", "noise", "weights".
+        alternatives: How many patterns each rule that was tried stores, or cues it recalls.
         recommended: The name of the rule to use instead, or None.
         report: All of this in words.
     """
@@ -43,19 +43,25 @@ class Diagnosis:
 
 
 def diagnose(
-    mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None, *, results: ArrayLike = None
+    mem: memory.Memory,
+    patterns: ArrayLike,
+    targets: ArrayLike = None,
+    *,
+    cues: ArrayLike = None,
+    known: ArrayLike = None,
 ) -> Diagnosis:
     """Say what is stored, what is not, why, and which rule would do better.
 
-    If some patterns are not stored, stronger rules are tried on them until one stores all. This is
-    a report for people, so it does not work under `jit`.
+    If anything fails, stronger rules are tried on the same patterns and cues. This is a report for
+    people, so it does not work under `jit`.
 
     Args:
         mem: Any memory.
         patterns: What it should hold, shape (pairs, inputs).
         targets: Their outputs, if they are not the patterns.
-        results: Recalled states, shape (..., pairs, outputs), each from a cue for the pair in its
-            row. The report then says where the failures went.
+        cues: A damaged copy of each pattern, shape (..., pairs, inputs). They are recalled, or with
+            targets associated, and the report says how the failures ended.
+        known: Which bits of the cues are known, as in `memory.recall`.
 
     Example:
         >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
@@ -68,26 +74,38 @@ def diagnose(
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
     x, kept = np.asarray(bits.bipolar(pairs.patterns)), np.asarray(verdict)
     y = None if targets is None else np.asarray(bits.bipolar(pairs.targets))
+    cues = x if cues is None else as_array(cues, "cues")
+    if cues.shape[-2:] != x.shape:
+        raise shape_error("cues", cues, f"(..., {len(x)}, {x.shape[1]})", "Give one per pattern.")
+    if known is not None and (y is not None or cues is x):
+        raise ValueError("known is given, but needs cues, and a memory without targets.")
     (count, units), rule = x.shape, getattr(mem, "rule", type(mem).__name__)
     stored = f"all {count}" if kept.all() else f"{kept.sum()} of {count}"
     lines = [f"The {rule} memory stores {stored} patterns, at a load of {count / units:.3g}."]
+    if len(lost := np.flatnonzero(~kept)):
+        listed = ", ".join(map(str, lost[:12])) + f" and {len(lost) - 12} more" * (len(lost) > 12)
+        lines.append(f"Not stored: rows {listed}.")
     overlap, correlated = _correlation(x)
     lines.append(
         f"Patterns overlap by {overlap:.2f} (root mean square), "
         f"where random ones would by {units**-0.5:.2f}."
     )
-    causes, tried, best = {}, {}, None
-    if not kept.all():
-        lost = np.flatnonzero(~kept)
-        listed = ", ".join(map(str, lost[:12])) + f" and {len(lost) - 12} more" * (len(lost) > 12)
-        lines.insert(1, f"Not stored: rows {listed}.")
-        causes, tried = _causes(rule, x, y, correlated), _try_rules(x, y)
+    trial = Trial(x, y, None if cues is x else cues, known)
+    exact = trial.exact(mem)
+    lines += trial.endings(mem)
+    causes, tried, best = _crowding(rule, x, y), {}, None
+    if not exact.all() or causes:
+        causes |= _causes(mem, x, y, correlated, bool(kept.all()), explained=bool(causes))
+        tried = {name: int(trial.exact(other).sum()) for name, other in _others(rule, x, y)}
         lines += causes.values()
-        lines.append("Other rules store: " + ", ".join(f"{r} {n}" for r, n in tried.items()) + ".")
-        best = max(tried, key=tried.__getitem__) if max(tried.values()) > kept.sum() else None
+    if tried:
+        verb, most = "store" if trial.cues is None else "recall", max(tried.values())
+        lines.append(
+            f"Other rules {verb}: " + ", ".join(f"{r} {n}" for r, n in tried.items()) + "."
+        )
+        best = max(tried, key=tried.__getitem__) if most > exact.sum() else None
+        best = best or ("dense" if "span" in causes and most == exact.sum() else None)
         lines.append(f"Use memory.{best}." if best else "No other rule does better.")
-    if results is not None:
-        lines += _failures(x if y is None else y, results)
     report = "\n".join(textwrap.fill(line, 100) for line in lines)
     return Diagnosis(kept, count / units, overlap, tuple(causes), tried, best, report)
 
@@ -102,77 +120,77 @@ def _correlation(x: np.ndarray) -> tuple[float, bool]:
     return float(squares.mean() ** 0.5), excess > max(0.25, 4 * math.sqrt(2 / len(squares)))
 
 
-def _causes(rule: str, x: np.ndarray, y: np.ndarray | None, correlated: bool) -> dict[str, str]:
+def _crowding(rule: str, x: np.ndarray, y: np.ndarray | None) -> dict[str, str]:
+    """A projection keeps every pattern stable, so stability cannot show that it is too full."""
+    varying = int((x != x[0]).any(0).sum())
+    if rule != "pseudoinverse" or y is not None or len(x) <= max(varying / 2, 4):
+        return {}
+    if (rank := round(float((x * linear.pinv(x).T).sum()))) <= varying / 2:
+        return {}
+    return {
+        "span": f"Span: the patterns fill {min(rank, varying)} of the {varying} dimensions in "
+        "which they vary. Beyond half, a projection on them can correct little."
+    }
+
+
+def _causes(
+    mem: memory.Memory,
+    x: np.ndarray,
+    y: np.ndarray | None,
+    correlated: bool,
+    all_stable: bool,
+    explained: bool,
+) -> dict[str, str]:
     (count, units), causes = x.shape, {}
     if y is not None and len(np.unique(np.hstack([x, y]), axis=0)) > len(np.unique(x, axis=0)):
-        causes["conflict"] = (
-            "Conflict: equal patterns have different targets. No rule can hold both."
-        )
+        causes["conflict"] = "Conflict: equal patterns have different targets. No rule holds both."
     if correlated:
         causes["correlation"] = (
             "Correlation: the patterns are much more alike than random ones, so each pulls the "
             "others toward what they share."
         )
-    if count > (limit := _limit(rule, max(units, 2), (x if y is None else y).shape[1])):
+    who, limit = _limit(mem, max(units, 2))
+    if count > limit:
         causes["load"] = (
-            f"Load: even with random patterns, this rule is free of errors only up to about "
+            f"Load: even with random patterns, {who} is free of errors only up to about "
             f"{max(round(limit), 1)} in {units} units."
         )
-    return causes or {
+    if causes or explained:
+        return causes
+    if all_stable:
+        return {"noise": "Noise: the patterns are stable, but some cues lie outside their basins."}
+    return {
         "weights": "Weights: neither load nor overall correlation explains it. A few patterns may "
         "be nearly equal, or the memory was built from other patterns or with other settings."
     }
 
 
-def _limit(rule: str, units: int, outputs: int) -> float:
-    """About how many random patterns a rule stores before the first error."""
-    if rule == "hebbian":
-        # One wrong bit is expected among about n/(4 ln n) patterns.
-        bits_stored = max(outputs * units / (4 * math.log(units)), 4)
-        return float(units * theory.one_step_load(1 / bits_stored))
-    if rule == "storkey":
-        return float(theory.storkey_capacity(units))
-    if rule == "pseudoinverse":
-        return units - 1
-    return math.inf if rule == "dense" else 0.75 * float(theory.gardner_load()) * units
+def _limit(mem: memory.Memory, units: int) -> tuple[str, float]:
+    """The rule to judge by, and about how many random patterns it stores before the first error."""
+    rule, degree = getattr(mem, "rule", None), getattr(mem, "degree", None)
+    if rule == "dense":
+        return "this rule", float(theory.dense_capacity(units, degree)) if degree else math.inf
+    limits = {
+        "storkey": float(theory.storkey_capacity(units)),
+        "pseudoinverse": units - 1,
+        "margin": 0.75 * float(theory.gardner_load()) * units,
+    }
+    if rule in limits:
+        return "this rule", limits[rule]
+    # One wrong bit is expected among about n/(4 ln n) patterns.
+    bits_stored = max(mem.shape[1] * units / (4 * math.log(units)), 4)
+    hebb = float(units * theory.one_step_load(1 / bits_stored))
+    return "this rule" if rule == "hebbian" else "Hebb's rule, for one,", hebb
 
 
-def _try_rules(x: np.ndarray, y: np.ndarray | None) -> dict[str, int]:
-    rules: dict[str, Callable[..., Any]] = {}
-    count, units = x.shape
+def _others(rule: str, x: np.ndarray, y: np.ndarray | None) -> Iterator[tuple[str, memory.Memory]]:
+    """The best linear rule for this load, and then the dense one."""
+    (count, units), names = x.shape, ["dense"]
     # Past half load the projection still keeps every pattern, but with next to no basin.
     if count <= units / 2 or (y is not None and count <= units):
-        rules["pseudoinverse"] = memory.pseudoinverse
+        names.insert(0, "pseudoinverse")
     elif y is None and count <= units:
-        rules["margin"] = memory.margin
-    rules["dense"] = memory.dense
-    tried = {}
-    for name, rule in rules.items():
-        tried[name] = int(stable(rule(x) if y is None else rule(x, y), x, y).sum())
-        if tried[name] == count:
-            break
-    return tried
-
-
-def _failures(wanted: np.ndarray, results: ArrayLike) -> list[str]:
-    name = identify(wanted, results)
-    if name.kind.shape[-1:] != wanted.shape[:1]:
-        raise ValueError(
-            f"results has shape {np.shape(results)}, but must be (..., {len(wanted)}, "
-            f"{wanted.shape[1]}). Give one result for each pattern, or use analysis.identify."
-        )
-    errors, kind = np.asarray(bits.hamming(results, wanted)), np.asarray(name.kind)
-    spurious, own = kind == Kind.SPURIOUS, errors == np.asarray(name.distance)
-    endings = {
-        "on another pattern, so the cue fitted that one better": (kind == Kind.STORED)
-        & (errors > 0),
-        "on the inverse of a pattern": kind == Kind.INVERSE,
-        "on a spurious state nearest their own pattern, short of its basin": spurious & own,
-        "on a spurious state nearer another pattern": spurious & ~own,
-    }
-    lines = [f"Of {errors.size} results, {(errors == 0).sum()} are exact."]
-    return lines + [
-        f"{where.sum()} ended {text} (median error {np.median(errors[where]):.0f} bits)."
-        for text, where in endings.items()
-        if where.any()
-    ]
+        names.insert(0, "margin")
+    for name in names:
+        if name != rule:
+            yield name, getattr(memory, name)(*((x,) if y is None else (x, y)))

@@ -14,7 +14,8 @@ from jaxassoc import fir
 from jaxassoc._activations import Activation
 from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
 from jaxassoc._inputs import float_dtype, is_traced
-from jaxassoc._signals import finite_or_nan, random_weights
+from jaxassoc._scale import finite_or_nan
+from jaxassoc._signals import random_weights
 
 
 @jax.tree_util.register_dataclass

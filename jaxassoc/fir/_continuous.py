@@ -11,7 +11,7 @@ from jax import Array
 from jaxassoc._activations import Activation, activate, check_activation
 from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
 from jaxassoc._jax import einsum
-from jaxassoc._signals import finite_or_nan
+from jaxassoc._scale import finite_or_nan
 from jaxassoc.fir._layers import Layer, Layers
 
 MAX_TAPS = 2**26

@@ -14,7 +14,8 @@ from jaxassoc._activations import activate
 from jaxassoc._filters.layers import as_sizes, check_layers, per_layer
 from jaxassoc._inputs import ArrayLike, as_count, as_float, check_option, shape_error
 from jaxassoc._jax import einsum, jit
-from jaxassoc._signals import cast_like, finite_or_nan, half_square, output_errors, usable
+from jaxassoc._scale import finite_or_nan
+from jaxassoc._signals import cast_like, half_square, output_errors, usable
 from jaxassoc.fir._layers import Layer, Layers
 
 

@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_array, float_dtype, shape_error
+from jaxassoc._inputs import ArrayLike, as_array, check_representable, float_dtype, shape_error
 
 
 def as_matrix(x: ArrayLike, name: str) -> Array:
@@ -11,6 +11,7 @@ def as_matrix(x: ArrayLike, name: str) -> Array:
     if x.ndim != 2 or x.size == 0:
         remedy = "Give at least one row and one column, and use jax.vmap for many matrices."
         raise shape_error(name, x, "(rows, columns)", remedy)
+    check_representable(name, x)
     return x
 
 

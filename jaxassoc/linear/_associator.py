@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxassoc._inputs import ArrayLike, as_array, as_setting, shape_error
 from jaxassoc._jax import jit, matmul
-from jaxassoc._scale import magnitude
+from jaxassoc._scale import finite_or_nan, magnitude
 from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import solve
 
@@ -28,7 +28,7 @@ def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
 @jit()
 def _hebbian(x: Array, y: Array, rate: Array) -> Array:
     x, y = floats(x, y)
-    return jnp.asarray(rate, x.dtype) * matmul(x.T, y)
+    return finite_or_nan(jnp.asarray(rate, x.dtype) * matmul(x.T, y))
 
 
 def associate(weights: ArrayLike, x: ArrayLike) -> Array:
@@ -50,7 +50,7 @@ def associate(weights: ArrayLike, x: ArrayLike) -> Array:
 def _associate(weights: Array, x: Array) -> Array:
     x, weights = floats(x, weights)
     rows = matmul(x.reshape(-1, x.shape[-1]), weights)
-    return rows.reshape(x.shape[:-1] + weights.shape[1:])
+    return finite_or_nan(rows).reshape(x.shape[:-1] + weights.shape[1:])
 
 
 def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Array:

@@ -12,6 +12,7 @@ from jaxassoc._jax import jit, matmul
 from jaxassoc._scale import magnitude
 from jaxassoc.linear._arrays import as_matrix, floats
 
+DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still
 TOLERANCE = 64  # units of rounding
 # A cycle must close to this share of one step, which a state that spirals in does not.
 CLOSURE = 1e-3
@@ -96,8 +97,9 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
 
     following, path = lax.scan(step, unit(start.reshape(-1, len(weights))), length=steps + 1)
     x = path[-1]
-    movement = jnp.minimum(length(following - x), length(following + x))
-    settled = movement <= tol
+    earlier = path[-1 - steps // 20]
+    movement, drift = (jnp.minimum(length(y - x), length(y + x)) for y in (following, earlier))
+    settled = (movement <= tol) & (drift <= DRIFT * tol)
     returned = length(path[-2::-1] - x[None]) <= jnp.minimum(tol, CLOSURE * movement)[None]
     cycles = ~settled & returned.any(0)
     outcome = jnp.where(cycles, Outcome.CYCLE.value, Outcome.NEITHER.value)

@@ -7,7 +7,7 @@ from jaxassoc._jax import jit
 from jaxassoc.memory._arguments import Pairs, as_pairs, check_memory
 from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._hebb import add_hebbian
-from jaxassoc.memory._storkey import add_storkey
+from jaxassoc.memory._storkey import add_storkey, refuse_overflow
 
 _INCREMENTAL = {"hebbian": add_hebbian, "storkey": add_storkey}
 
@@ -38,7 +38,7 @@ def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -
     for name, array, units in zip(("patterns", "targets"), pairs[:2], mem.shape, strict=True):
         if array is not None and array.shape[1] != units:
             raise shape_error(name, array, f"({name}, {units})", "Match those already stored.")
-    return pairs.checked(*_add(mem, pairs))
+    return refuse_overflow(pairs.checked(*_add(mem, pairs)))
 
 
 @jit()

@@ -55,7 +55,8 @@ def classifier(
         ['cat', 'dog']
     """
     patterns = as_rows(patterns, "patterns")
-    labels = labels if is_traced(labels) else np.asarray(labels)
+    if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
+        labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if labels.shape != (len(patterns),):
         remedy = "Give one label for each pattern. For one-hot rows, use .argmax(1)."
         raise shape_error("labels", labels, f"({len(patterns)},)", remedy)
@@ -69,7 +70,7 @@ def classifier(
     if is_traced(labels):  # a label that is NaN, or has no output, makes the memory invalid
         targets = jnp.where(targets.any(1, keepdims=True), targets.astype(jnp.float32), jnp.nan)
     classes = jnp.asarray(classes)
-    if jnp.issubdtype(classes.dtype, jnp.integer) and classes.dtype.itemsize < 4:
+    if classes.dtype.kind in "biu" and classes.dtype.itemsize < 4:  # room to mark an invalid cue
         classes = classes.astype(jnp.int32)
     return Classifier(rule(patterns, targets), classes, names)
 
@@ -87,7 +88,9 @@ def _read_labels(labels: np.ndarray) -> tuple[Any, Any, tuple[Any, ...] | None]:
     classes, places = np.unique(labels, return_inverse=True)
     if classes.dtype.kind in "biuf":
         narrowed = classes.astype(jax.dtypes.canonicalize_dtype(classes.dtype))
-        rounded_apart = classes.dtype.kind == "f" and len(np.unique(narrowed)) == len(classes)
+        # Fractions may round, as all results do. Whole numbers are names, and must stay exact.
+        fractions = classes.dtype.kind == "f" and np.any(classes % 1)
+        rounded_apart = fractions and len(np.unique(narrowed)) == len(classes)
         if rounded_apart or np.array_equal(narrowed, classes):
             return narrowed[places], narrowed, None
     return places, np.arange(len(classes)), tuple(classes.tolist())

@@ -123,6 +123,10 @@ class Factors(Memory):
         return _signal(self.rule, self.inputs)
 
     @property
+    def weights(self) -> Array:
+        return self.matrix()
+
+    @property
     def packed(self) -> bool:
         return self.left.dtype == jnp.uint32
 

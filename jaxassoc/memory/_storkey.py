@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike
 from jaxassoc._jax import jit, matmul
+from jaxassoc._twovalued import failed
 from jaxassoc.memory._arguments import Pairs, as_pairs
 from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_matrix, from_product, multiply
 
@@ -30,7 +31,17 @@ def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
         -0.75
     """
     pairs = as_pairs(patterns, None, mask)
-    return pairs.checked(*_storkey(pairs))
+    return refuse_overflow(pairs.checked(*_storkey(pairs)))
+
+
+def refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
+    """The memory, unless its weights are known to have overflowed. Factors never do."""
+    if isinstance(mem, Matrix) and mem.rule == "storkey" and failed(mem.valid):
+        raise ValueError(
+            f"patterns are so many for {mem.shape[0]} units that Storkey's weights overflowed. "
+            "Store fewer than there are units, or use memory.dense."
+        )
+    return mem
 
 
 @jit()

@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._jax import einsum, jit, matmul
+from jaxassoc._scale import finite_or_nan
 from jaxassoc._sharding import varying_like
 from jaxassoc._signals import (
     as_sample,
@@ -18,7 +19,6 @@ from jaxassoc._signals import (
     cast_like,
     check_sample,
     check_state,
-    finite_or_nan,
     half_square,
     spoil_targets,
 )

@@ -62,3 +62,21 @@ def test_a_load_that_the_rule_refuses_recalls_nothing():
     sweep = analysis.capacity(KEY, memory.pseudoinverse, 20, [0.25, 2], trials=3, cues=4)
     assert sweep.exact.tolist() == [1, 0]
     assert sweep.overlap.tolist() == pytest.approx([1, 0])
+    assert sweep.refused.tolist() == [0, 1]
+
+
+def test_a_rule_may_be_numpy_and_is_read_afresh_on_each_call():
+    def in_numpy(x):
+        return memory.from_weights(sign * hebb(np.asarray(x)))
+
+    def in_jax(x):
+        return memory.from_weights(sign * hebb(x))
+
+    def sweep(rule):
+        return analysis.capacity(KEY, rule, 45, [0.05], trials=2, cues=12, max_steps=1).overlap
+
+    for sign in 1, -1:
+        assert sweep(in_numpy) == sweep(in_jax) == pytest.approx(sign)
+    sign = np.nan
+    with pytest.raises(ValueError, match="no valid memory"):
+        sweep(in_numpy)

@@ -69,10 +69,10 @@ def test_states_are_named():
 
 def test_the_diagnosis_blames_correlation_for_the_digits():
     mem = memory.hebbian(DIGITS)
-    diagnosis = analysis.diagnose(mem, DIGITS, results=memory.recall(mem, DIGITS).state)
+    diagnosis = analysis.diagnose(mem, DIGITS, cues=DIGITS)
     assert diagnosis.causes[0] == "correlation"
-    assert diagnosis.alternatives == {"pseudoinverse": 10}
-    for words in "stores 0 of 10", "Use memory.pseudoinverse", "0 are exact", "spurious":
+    assert diagnosis.alternatives == {"pseudoinverse": 10, "dense": 10}
+    for words in "stores 0 of 10", "Use memory.pseudoinverse", "0 are recalled", "spurious":
         assert words in str(diagnosis)
     assert "stores all 10" in str(analysis.diagnose(memory.pseudoinverse(DIGITS), DIGITS))
 
@@ -81,6 +81,15 @@ def test_the_diagnosis_blames_load_for_random_patterns_and_finds_conflicts():
     x = random_bits(60, 45)
     diagnosis = analysis.diagnose(memory.hebbian(x), x)
     assert (diagnosis.causes, diagnosis.recommended) == (("load",), "dense")
+    assert analysis.diagnose(memory.from_weights(hebb(x)), x).causes == ("load",)
     x = PATTERNS.copy()
     x[1] = x[0]
     assert "conflict" in analysis.diagnose(memory.hebbian(x, TARGETS), x, TARGETS).causes
+
+
+def test_the_diagnosis_sees_that_a_crowded_projection_corrects_nothing():
+    x, known = load_digits().data[:60] >= 8, np.arange(64) % 4 > 0
+    diagnosis = analysis.diagnose(memory.pseudoinverse(x), x, cues=x, known=known)
+    assert diagnosis.stable.all()
+    assert (diagnosis.causes[0], diagnosis.recommended) == ("span", "dense")
+    assert analysis.diagnose(memory.pseudoinverse(x), x).recommended == "dense"

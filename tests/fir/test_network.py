@@ -176,3 +176,12 @@ def test_any_container_or_dtype_gives_the_same_output():
 def test_errors_name_the_argument_and_the_remedy(call, message):
     with pytest.raises(ValueError, match=message):
         call(network())
+
+
+def test_a_huge_sample_changes_no_earlier_output_and_no_gradient_that_ignores_it():
+    layers, x = network((4, 16, 2), 128), np.float32(signal(2048, 4))
+    targets = np.where(np.arange(2048)[:, None] < 1500, signal(2048, 2), np.nan)
+    y, gradient = fir.apply(layers, x), fir.temporal_backprop(layers, x, targets)
+    x = np.where(np.arange(2048)[:, None] == 1500, np.float32(1e30), x)
+    assert_close(fir.apply(layers, x)[:1500], y[:1500], 1e-4)
+    assert_close(fir.temporal_backprop(layers, x, targets), gradient, 1e-3)

@@ -28,6 +28,7 @@ def test_the_trajectory_is_the_normalised_power_iteration():
         (rotation(np.pi / 2), Outcome.CYCLE, 4, None),
         (rotation(2 * np.pi / 7), Outcome.CYCLE, 7, None),
         (np.diag([1, -1]), Outcome.CYCLE, 2, None),
+        (np.diag([1, 0.9999]), Outcome.NEITHER, 0, None),
         (rotation(1), Outcome.NEITHER, 0, None),
         (np.diag([1, -0.999]), Outcome.NEITHER, 0, None),
         ([[1, np.nan], [0, 1]], Outcome.NEITHER, 0, np.nan),

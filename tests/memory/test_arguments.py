@@ -90,6 +90,8 @@ def mem():
         (lambda: memory.recall(memory.hebbian(PATTERNS, PATTERNS[:, :5]), CUES), "associate"),
         (lambda: memory.classifier(PATTERNS, [1, 2]), "one label for each"),
         (lambda: memory.classifier(PATTERNS, [np.nan] + [1] * 7), "NaN"),
+        (lambda: memory.classifier(PATTERNS, [np.nan] + ["a"] * 7), "gaps"),
+        (lambda: memory.storkey(random_bits(900, 6)), "overflowed.*dense"),
         (lambda: memory.classifier(PATTERNS, [None] + ["a"] * 7), "gaps"),
     ],
 )

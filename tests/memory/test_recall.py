@@ -82,7 +82,7 @@ def test_known_bits_are_held_and_the_others_start_neutral(update):
 
 
 def test_half_a_pattern_is_completed():
-    known = (np.arange(45) < 23).astype(int)
+    known = np.where(np.arange(45) < 23, 1, -1)
     result = memory.recall(memory.hebbian(PATTERNS[:2]), PATTERNS[:2] * known, known=known)
     np.testing.assert_array_equal(result.state, PATTERNS[:2])
 

@@ -134,7 +134,14 @@ def test_a_hebb_classifier_gives_the_label_most_excited():
 
 @pytest.mark.parametrize(
     "labels",
-    [list("abcdabcd"), np.arange(8) - 3, np.arange(8) / 4, 2**40 + np.arange(8), [True, False] * 4],
+    [
+        list("abcdabcd"),
+        np.arange(8) - 3,
+        np.arange(8) / 4,
+        2**40 + np.arange(8),
+        20240101.0 + 200 * np.arange(8),
+        [True, False] * 4,
+    ],
 )
 def test_labels_come_back_as_given(labels):
     answers = memory.classify(memory.classifier(PATTERNS, labels), PATTERNS)

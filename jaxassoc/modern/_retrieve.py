@@ -1,10 +1,6 @@
-"""Retrieval of real-valued patterns, such as grey images and embeddings.
+"""Mixing the patterns by their scores, a block of queries at a time."""
 
-A modern Hopfield memory (Ramsauer et al., 2020) compares a query with each pattern, sharpens the
-scores with a softmax, and mixes the patterns. It needs no storing step, and is differentiable.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,18 +16,16 @@ from jaxassoc._inputs import (
     as_rows,
     as_setting,
     check_option,
+    check_representable,
     float_dtype,
     shape_error,
 )
 from jaxassoc._jax import everywhere, jit, matmul
-from jaxassoc._scale import magnitude
 from jaxassoc._twovalued import nan_unless
-
-__all__ = ["energy", "retrieve"]
+from jaxassoc.modern._store import SMALL_STORE, prepare
 
 SHARPNESS = 30.0
 BLOCK_SCORES, LEAST_BLOCK = 2**20, 128  # the scores held at once, and the fewest queries in a block
-SMALL_STORE, FEW_UNITS = 2**12, 8
 
 
 def retrieve(
@@ -70,6 +64,8 @@ def retrieve(
         [1.0, 1.0]
     """
     arguments = _arguments(patterns, queries, similarity, sharpness, beta, known)
+    if values is not None and similarity == "euclidean":
+        arguments = *_centred_on_host(*arguments[:2]), *arguments[2:]
     if values is not None:
         values, count = as_array(values, "values"), len(arguments[0])
         if values.shape[:1] != (count,):
@@ -104,89 +100,19 @@ def _arguments(
     if queries.shape[-1:] != patterns.shape[1:]:
         remedy = "Make each query as long as a pattern, and flatten images."
         raise shape_error("queries", queries, f"(..., {patterns.shape[1]})", remedy)
+    check_representable("patterns", patterns)
     tiny = float(np.finfo(np.float32).tiny)
     beta = None if beta is None else as_setting("beta", beta, tiny)
     known = None if known is None else as_known(known, queries)
     return patterns, queries, known, as_setting("sharpness", sharpness, tiny), beta
 
 
-class _Store(NamedTuple):
-    """The patterns, moved and scaled so that their squares neither overflow nor cancel."""
-
-    similarity: str
-    keys: Array
-    centre: Array
-    scale: Array
-    squares: Array
-    variance: Array
-    sharpness: Array
-    beta: Array | None
-
-    def logits(self, queries: Array, known: Array | None) -> tuple[Array, Array, Array]:
-        """β · score less its maximum, and in the caller's units that best score and β."""
-        q = (queries - self.centre) / self.scale
-        q = q if known is None else jnp.where(known, q, 0)
-        scores, offset = self._scores(q, known)
-        top = scores.max(-1, keepdims=True)
-        eps = jnp.finfo(q.dtype).eps
-        unit = 1 if self.similarity == "cosine" else self.scale
-        if self.beta is None:
-            # Half the squared distance stands in for the shortfall of a product.
-            reach = self.variance if self.similarity == "euclidean" else self.variance / 2
-            if self.similarity != "dot":
-                shortfall = int(self.similarity == "cosine") - (top + offset)
-                reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
-            beta = self.sharpness / jnp.maximum(reach, eps**2 / 100)
-        else:
-            beta = jnp.minimum(self.beta * unit * unit, jnp.finfo(q.dtype).max)
-        # A query that is not finite must not come out as a plausible pattern.
-        beta = beta + 0 * (q.sum(-1, keepdims=True) + self.variance)
-        return beta * (scores - top), (top + offset) * unit * unit, beta / unit / unit
-
-    def _scores(self, q: Array, known: Array | None) -> tuple[Array, Array | int]:
-        """The scores, less a part that is the same for every pattern, and that part."""
-        if self.similarity == "euclidean" and _is_direct(self.keys):
-            squares = (q[:, None] - self.keys[None]) ** 2
-            return -squares.sum(-1, where=None if known is None else known[:, None]), 0
-        if self.similarity == "dot":
-            return matmul(q, self.keys.T), 0
-        squares = self.squares
-        if known is not None:
-            squares = matmul(known.astype(q.dtype), (self.keys**2).T)
-        own = (q * q).sum(-1, keepdims=True)
-        if self.similarity == "cosine":
-            return matmul(q * _inverse_length(own), self.keys.T) * _inverse_length(squares), 0
-        return matmul(2 * q, self.keys.T) - squares, -own
-
-
-def _is_direct(patterns: Array) -> bool:
-    """Whether to subtract patterns from queries: slower than a product, but nothing cancels."""
-    return patterns.size <= SMALL_STORE or patterns.shape[1] <= FEW_UNITS
-
-
-def _inverse_length(squares: Array) -> Array:
-    return lax.rsqrt(jnp.where(squares > 0, squares, 1))
-
-
-def _store(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> _Store:
-    centre = jnp.zeros_like(patterns[:1])
-    if similarity == "euclidean":
-        # The centre matters only to rounding, so a median of a few serves, and resists outliers.
-        few = lax.stop_gradient(patterns[np.arange(0, len(patterns), -(-len(patterns) // 9))])
-        centre = jnp.sort(few, 0)[None, (len(few) - 1) // 2]
-    ends = jnp.vstack([patterns.max(0), patterns.min(0)])
-    scale = magnitude(ends - centre)
-    keys = (patterns - centre) / scale
-    squares = (keys**2).sum(-1)[None]
-    if similarity == "cosine":
-        variance = 1 - (matmul(_inverse_length(squares) / len(keys), keys) ** 2).sum()
-    elif similarity == "dot":
-        variance = keys.var(0).sum()
-    else:
-        variance = squares.mean() - (keys.mean(0) ** 2).sum()
-    beta = None if beta is None else jnp.asarray(beta, keys.dtype)
-    sharpness = jnp.asarray(sharpness, keys.dtype)
-    return _Store(similarity, keys, centre, scale, squares, variance, sharpness, beta)
+def _centred_on_host(patterns: Any, queries: Any) -> tuple[Any, Any]:
+    """Take out an offset before float64 data are rounded to float32."""
+    if not all(isinstance(a, np.ndarray) and a.dtype == np.float64 for a in (patterns, queries)):
+        return patterns, queries
+    centre = np.median(patterns[:: -(-len(patterns) // 9)], 0)
+    return patterns - centre, queries - centre
 
 
 def _mix(logits: Array, values: Array) -> Array:
@@ -211,7 +137,7 @@ def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | No
     units = patterns.shape[1]
     known = None if known is None else jnp.broadcast_to(known, queries.shape).reshape(-1, units)
     rows = queries.reshape(-1, units).astype(patterns.dtype), known
-    per_query = patterns.size if _is_direct(patterns) else len(patterns)
+    per_query = patterns.size if patterns.size <= SMALL_STORE else len(patterns)
     most = max(BLOCK_SCORES // per_query, LEAST_BLOCK)
     if len(rows[0]) > most:  # or the gradient would keep the scores of every block
         function = jax.checkpoint(function, prevent_cse=False)
@@ -232,7 +158,7 @@ def _retrieve(
 ) -> Array:
     dtype = float_dtype(patterns, queries, patterns if values is None else values)
     patterns = patterns.astype(dtype)
-    store = _store(patterns, similarity, sharpness, beta)
+    store = prepare(patterns, similarity, sharpness, beta)
 
     def run(queries: Array, known: Array | None) -> Array:
         def update(state: Array, compared: Array | None) -> Array:
@@ -257,7 +183,7 @@ def _energy(
     patterns: Array, queries: Array, known: Array | None, sharpness: Any, beta: Any, similarity: str
 ) -> Array:
     patterns = patterns.astype(float_dtype(patterns, queries))
-    store = _store(patterns, similarity, sharpness, beta)
+    store = prepare(patterns, similarity, sharpness, beta)
 
     def run(queries: Array, known: Array | None) -> Array:
         logits, best, beta = store.logits(queries, known)

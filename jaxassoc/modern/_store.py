@@ -1,0 +1,104 @@
+"""Scoring queries against real patterns, accurately at any scale and offset."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._jax import everywhere, matmul
+from jaxassoc._scale import magnitude
+
+SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
+DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
+
+
+class Store(NamedTuple):
+    """The patterns, moved and scaled so that their squares neither overflow nor cancel."""
+
+    similarity: str
+    keys: Array
+    centre: Array
+    scale: Array
+    squares: Array
+    variance: Array
+    sharpness: Array
+    beta: Array | None
+
+    def logits(self, queries: Array, known: Array | None) -> tuple[Array, Array, Array]:
+        """β · score less its maximum, and in the caller's units that best score and β."""
+        q = (queries - self.centre) / self.scale
+        q = q if known is None else jnp.where(known, q, 0)
+        scores, offset = self._scores(q, known)
+        top = scores.max(-1, keepdims=True)
+        eps = jnp.finfo(q.dtype).eps
+        unit = 1 if self.similarity == "cosine" else self.scale
+        if self.beta is None:
+            # Half the squared distance stands in for the shortfall of a product.
+            reach = self.variance if self.similarity == "euclidean" else self.variance / 2
+            if self.similarity != "dot":
+                shortfall = int(self.similarity == "cosine") - (top + offset)
+                reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
+            reach = jnp.maximum(reach, jnp.finfo(q.dtype).tiny ** 0.8)
+            # This is sharpness / reach, but its derivative does not square a tiny number.
+            beta = self.sharpness / lax.stop_gradient(reach) / (reach / lax.stop_gradient(reach))
+        else:
+            beta = jnp.minimum(self.beta * unit * unit, jnp.finfo(q.dtype).max)
+        # A query that is not finite must not come out as a plausible pattern.
+        beta = beta + 0 * (q.sum(-1, keepdims=True) + self.variance)
+        return beta * (scores - top), (top + offset) * unit * unit, beta / unit / unit
+
+    def _scores(self, q: Array, known: Array | None) -> tuple[Array, Array | int]:
+        """The scores, less a part that is the same for every pattern, and that part."""
+        if self.similarity == "euclidean" and self.keys.size <= SMALL_STORE:
+            return jax.vmap(self._by_subtraction)((q, known)), 0
+        if self.similarity == "dot":
+            return matmul(q, self.keys.T), 0
+        squares = self.squares
+        if known is not None:
+            squares = matmul(known.astype(q.dtype), (self.keys**2).T)
+        own = (q * q).sum(-1, keepdims=True)
+        if self.similarity == "cosine":
+            return matmul(q * _inverse_length(own), self.keys.T) * _inverse_length(squares), 0
+        scores = matmul(2 * q, self.keys.T) - squares
+        top = scores.max(-1, keepdims=True)
+        # That cancels where a pattern is very near, which matters only if another is as well.
+        blur = DOUBT * jnp.finfo(q.dtype).eps * own
+        doubtful = own - top < blur
+
+        def subtract() -> tuple[Array, Array]:
+            return lax.map(jax.checkpoint(self._by_subtraction), (q, known)), jnp.zeros_like(own)
+
+        rivals = (scores > top - 2 * blur).astype(q.dtype).sum(-1, keepdims=True) - 1
+        sure = everywhere(~doubtful | (rivals == 0))
+        return lax.cond(sure, lambda: (scores, -own), jax.checkpoint(subtract))
+
+    def _by_subtraction(self, query: tuple[Array, Array | None]) -> Array:
+        q, known = query
+        return -((q[None] - self.keys) ** 2).sum(-1, where=None if known is None else known[None])
+
+
+def _inverse_length(squares: Array) -> Array:
+    return lax.rsqrt(jnp.where(squares > 0, squares, 1))
+
+
+def prepare(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> Store:
+    centre = jnp.zeros_like(patterns[:1])
+    if similarity == "euclidean":
+        # The centre matters only to rounding, so a median of a few serves, and resists outliers.
+        few = lax.stop_gradient(patterns[np.arange(0, len(patterns), -(-len(patterns) // 9))])
+        centre = jnp.sort(few, 0)[None, (len(few) - 1) // 2]
+    ends = jnp.vstack([patterns.max(0), patterns.min(0)])
+    scale = magnitude(ends - centre)
+    keys = (patterns - centre) / scale
+    squares = (keys**2).sum(-1)[None]
+    if similarity == "cosine":
+        variance = 1 - (matmul(_inverse_length(squares) / len(keys), keys) ** 2).sum()
+    elif similarity == "dot":
+        variance = keys.var(0).sum()
+    else:
+        variance = squares.mean() - (keys.mean(0) ** 2).sum()
+    beta = None if beta is None else jnp.asarray(beta, keys.dtype)
+    sharpness = jnp.asarray(sharpness, keys.dtype)
+    return Store(similarity, keys, centre, scale, squares, variance, sharpness, beta)
