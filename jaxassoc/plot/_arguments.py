@@ -1,0 +1,37 @@
+"""Reading what there is to draw."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxassoc._inputs import ArrayLike, as_array, is_traced
+
+
+def on_host(x: ArrayLike, name: str) -> np.ndarray:
+    """`x` as NumPy float64, with at least one value."""
+    array = x if isinstance(x, np.ndarray) and x.dtype.kind in "iu" else as_array(x, name)
+    if is_traced(array):
+        raise ValueError(
+            f"{name} is traced, but a picture needs values. Plot outside jit and vmap."
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} has shape {array.shape}, so there is nothing to draw.")
+    return (
+        np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else np.array(array, float)
+    )
+
+
+def named(results: Any, name: str) -> list[tuple[str | None, Any]]:
+    """One result with no label, or each result of a dict with its key as the label."""
+    if not isinstance(results, Mapping):
+        return [(None, results)]
+    if not results:
+        raise ValueError(f"{name} is an empty dict, so there is nothing to draw.")
+    return [(str(label), result) for label, result in results.items()]
+
+
+def check_result(name: str, result: Any, kind: type, maker: str) -> None:
+    """Refuse what is not the result of the function `maker`."""
+    if not isinstance(result, kind):
+        raise ValueError(f"{name} is a {type(result).__name__}, but must be a result of {maker}.")

@@ -1,0 +1,129 @@
+"""Forecasts, with their intervals."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxassoc._inputs import ArrayLike
+from jaxassoc.plot._arguments import check_result, on_host
+from jaxassoc.plot._canvas import (
+    BLUE,
+    INK,
+    VERMILION,
+    Axes,
+    Entries,
+    band,
+    chart,
+    legend,
+    whole_ticks,
+)
+from jaxassoc.series import Forecast
+from jaxassoc.series._data import read_signal
+
+
+def forecast(
+    result: Forecast,
+    past: ArrayLike = None,
+    actual: ArrayLike = None,
+    *,
+    channel: int | str = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """A forecast and its interval, after the past that it started from.
+
+    If `past` is a pandas object, its index gives the times and its names label the axes. Otherwise
+    the x axis counts steps, from 0 at the end of the past. Dates with no `freq` go on by their mean
+    step.
+
+    Args:
+        result: From `series.forecast`.
+        past: The y that was forecast from, or as much of its end as should be shown.
+        actual: What then happened, from the first step of the forecast on. It may be shorter.
+        channel: The number of the channel to draw, or its name if `past` is a DataFrame.
+        ax: Where to draw. By default, a new figure.
+
+    Example:
+        >>> ax = forecast(Forecast([3, 4], [2, 2], [4, 6]), past=[1, 2])
+        >>> [line.get_xydata().tolist() for line in ax.lines]
+        [[[-1.0, 1.0], [0.0, 2.0]], [[1.0, 3.0], [2.0, 4.0]]]
+    """
+    check_result("result", result, Forecast, "series.forecast")
+    value, lower, upper = (on_host(end, "result") for end in result[:3])
+    if value.ndim > 2:
+        raise ValueError("result is a stack from jax.vmap. Draw one forecast at a time.")
+    steps, channels = value.reshape(len(value), -1).shape
+    before = None if past is None else read_signal(past, "past", None)
+    names = None if before is None else before.names
+    column = _column(channel, names, channels)
+
+    def pick(x: Any, name: str) -> np.ndarray:
+        x = on_host(x, name).reshape(len(x), -1)
+        if x.shape[1] != channels:
+            raise ValueError(f"{name} has {x.shape[1]} channels, but the forecast has {channels}.")
+        return x[:, column]
+
+    known = np.zeros(0) if before is None else pick(before.values, "past")
+    after = None if actual is None else pick(read_signal(actual, "actual", names).values, "actual")
+    if before is None or isinstance(before.rows, slice):
+        times, clock = np.arange(1 - len(known), steps + 1), "steps ahead"
+    else:
+        times, clock = _times(past.index, before.rows, steps), past.index.name or "time"
+    quantity = names[column] if names else getattr(past, "name", None)
+    default = "y" if channels == 1 else f"y[{column}]"
+    ax = chart(ax, str(clock), str(default if quantity is None else quantity), (7.0, 3.2))
+    entries: Entries = []
+    if len(known):
+        entries.append(("past", _past(ax, times[:-steps], known)))
+    ahead = times[-steps:]
+    (line,) = ax.plot(ahead, pick(value, "result"), "-" if steps > 1 else "o", color=BLUE)
+    ends = pick(lower, "result"), pick(upper, "result")
+    interval = band(ax, line, *ends) if steps > 1 else ax.vlines(ahead, *ends, color=BLUE)
+    entries += [("forecast", line), ("interval", interval)]
+    if after is not None:
+        after = after[:steps]
+        entries.append(
+            ("actual", ax.plot(ahead[: len(after)], after, ".", color=VERMILION, ms=4)[0])
+        )
+    if times.dtype.kind == "i":
+        whole_ticks(ax.xaxis)
+    ax.margins(y=0.15)
+    legend(ax, entries, ncols=4)
+    return ax
+
+
+def _past(ax: Axes, times: np.ndarray, known: np.ndarray) -> Any:
+    """A line, with a dot for each sample that lies between gaps, which a line would not show."""
+    gaps = np.pad(np.isnan(known), 1, constant_values=True)
+    alone = np.flatnonzero(gaps[:-2] & ~gaps[1:-1] & gaps[2:]).tolist()
+    style = ".-" if alone else "-"
+    return ax.plot(times, known, style, markevery=alone, color=INK, linewidth=1)[0]
+
+
+def _column(channel: int | str, names: tuple[str, ...] | None, channels: int) -> int:
+    options = {k: k for k in range(channels)} | {name: k for k, name in enumerate(names or ())}
+    if channel not in options:
+        raise ValueError(f"channel is {channel!r}, but must be one of {list(options)}.")
+    return options[channel]
+
+
+def _times(index: Any, rows: np.ndarray, steps: int) -> np.ndarray:
+    """The time of each row of the past, even if its index omits it, and of each step after."""
+    import pandas
+
+    count = rows[-1] + 1 + steps
+    if isinstance(index, pandas.PeriodIndex):
+        stride = (index.asi8[-1] - index.asi8[0]) // max(rows[-1], 1) or 1
+        periods = pandas.period_range(index[0], periods=count * stride, freq=index.freq.base)
+        return periods[::stride].to_timestamp().to_numpy()
+    if index.dtype.kind == "m":
+        index = index.total_seconds()
+    elif index.dtype.kind not in "iuf":
+        index = pandas.to_datetime(index)
+        if index.freq is not None:  # months and working days are of unequal lengths
+            index = pandas.date_range(index[0], periods=count, freq=index.freq)
+            return index.tz_localize(None).to_numpy()
+        index = index.tz_localize(None)
+    if len(index) < 2:
+        raise ValueError("past has one row, so its index gives no time step. Give more of it.")
+    first, last = index.to_numpy()[[0, -1]]
+    return first + (last - first) * (np.arange(count) / rows[-1])

@@ -1,0 +1,87 @@
+"""Learning curves."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxassoc import fir, rnn
+from jaxassoc._inputs import as_count, shape_error
+from jaxassoc._training import Trained
+from jaxassoc.linear import Descent
+from jaxassoc.plot._arguments import named, on_host
+from jaxassoc.plot._canvas import Axes, chart, curve, legend, whole_ticks
+
+ONLINE_POINTS, LOG_SPAN = 50, 100
+DIVERGED = 1e100  # nearer the largest float, the margins of a logarithmic axis overflow
+Online = fir.Online | rnn.Online
+
+
+def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None = None) -> Axes:
+    """The error E against the number of updates, on a logarithmic scale if it spans 100 to 1.
+
+    Several networks that were trained at once are drawn in faint, under their median. A curve that
+    stops being finite ends there, and the legend says that it diverged.
+
+    Args:
+        results: From `jaxassoc.train`, `rnn.train_epochs`, any `train_online`, or `linear.pinv_gd`
+            and `linear.solve_gd` with `history=True`. Or losses, shape (..., updates). Or a dict
+            of these.
+        average: Draw the mean of each block of this many updates. By default 1, except that
+            on-line learning, where E = ½ Σ e² is that of a single sample, gets about 50 blocks.
+        ax: Where to draw. By default, a new figure.
+
+    Example:
+        >>> learning_curve([8, 4, 2, 1], average=2).lines[0].get_xydata().tolist()
+        [[0.5, 6.0], [2.5, 1.5]]
+    """
+    curves = []
+    for label, result in named(results, "results"):
+        losses = _losses(result)
+        losses[np.abs(losses) > DIVERGED] = np.inf
+        usual = max(losses.shape[-1] // ONLINE_POINTS, 1) if isinstance(result, Online) else 1
+        block = usual if average is None else as_count("average", average)
+        if not np.isfinite(losses).all():
+            note = "some diverged" if np.isfinite(losses).all(-1).any() else "diverged"
+            label = note if label is None else f"{label} ({note})"
+        curves.append((label, _means(np.arange(losses.shape[-1]), block), _means(losses, block)))
+    ax = chart(ax, "updates", "error E")
+    legend(ax, [(label, curve(ax, x, y, _median)) for label, x, y in curves])
+    values = np.concatenate([y.ravel() for *_, y in curves])
+    positive = values[(values > 0) & np.isfinite(values)]
+    if len(positive) and positive.max() >= LOG_SPAN * positive.min() and not (values < 0).any():
+        ax.set_yscale("log")
+    whole_ticks(ax.xaxis)
+    return ax
+
+
+def _losses(result: Any) -> np.ndarray:
+    """Shape (..., updates)."""
+    if isinstance(result, Online):
+        return (on_host(result.errors, "results") ** 2).sum(-1) / 2
+    if isinstance(result, Descent):
+        if result.losses is None:
+            raise ValueError("results holds no losses. Run the descent with history=True.")
+        return on_host(result.losses, "results")[..., : int(np.max(result.steps)) + 1]
+    if isinstance(result, Trained):
+        # Mapping `train` puts the networks before the updates, and mapping its rule after them.
+        losses, stack = on_host(result.losses, "results"), np.shape(result.diverged)
+        if stack and losses.shape[:-1] == stack == losses.shape[1:]:
+            raise ValueError(
+                f"results has losses of shape {losses.shape}, so either axis could be the updates. "
+                "Pass .losses itself, with the updates last."
+            )
+        return losses if losses.shape[:-1] == stack else np.moveaxis(losses, 0, -1)
+    losses = on_host(result, "results")
+    if losses.ndim == 0:
+        raise shape_error("results", losses, "(..., updates)", "Give the loss of every update.")
+    return losses
+
+
+def _means(y: np.ndarray, block: int) -> np.ndarray:
+    starts = np.arange(0, y.shape[-1], block)
+    return np.add.reduceat(y, starts, axis=-1) / np.diff(starts, append=y.shape[-1])
+
+
+def _median(rows: np.ndarray, axis: int) -> np.ndarray:
+    """A network that diverged counts as the worst, so that the others still have a median."""
+    return np.median(np.where(np.isnan(rows), np.inf, rows), axis)

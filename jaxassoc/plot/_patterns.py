@@ -1,0 +1,96 @@
+"""Grids of patterns."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxassoc import analysis, memory
+from jaxassoc._inputs import ArrayLike, as_count
+from jaxassoc.plot import _mosaic
+from jaxassoc.plot._arguments import named
+from jaxassoc.plot._canvas import LITERAL, Axes
+
+COLUMNS, MOST_TICKS = 10, 20
+
+
+def patterns(
+    rows: ArrayLike | Mapping[Any, ArrayLike],
+    shape: Sequence[int] | None = None,
+    *,
+    reference: ArrayLike = None,
+    labels: Sequence[Any] | None = None,
+    columns: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Patterns as a grid of images: dark where a bit is on, or where a value is high.
+
+    Two-valued data look the same in any coding. Other data are grey levels, on one scale for the
+    whole picture. NaN is drawn as unknown.
+
+    Args:
+        rows: Shape (units,), (patterns, units) or (patterns, height, width), or a result of
+            `memory.recall` or `analysis.census`. Each entry of a dict gets a row of its own.
+        shape: The (height, width) of a pattern. By default a square, or if none fits, one row.
+        reference: What the patterns should be. Bits that differ from it are coloured.
+        labels: A name for each column, in place of its number.
+        columns: The most images in a row. By default 10, and for a dict, all.
+        ax: Where to draw. By default, a new figure.
+
+    Example:
+        >>> ax = patterns({"stored": [[1, 0, 0, 1]], "cue": [[1, 1, 0, 1]]}, reference=[1, 0, 0, 1])
+        >>> [label.get_text() for label in ax.get_yticklabels()]
+        ['stored', 'cue']
+    """
+    names, groups = zip(*((k, _images(x, shape)) for k, x in named(rows, "rows")), strict=True)
+    if len(shapes := {images.shape[1:] for images in groups}) > 1:
+        raise ValueError(f"rows has images of shapes {sorted(shapes)}. Draw each shape apart.")
+    _mosaic.check_size(np.concatenate(groups), "rows")
+    painted, most = _paint(groups, reference), max(map(len, groups))
+    if columns is None:
+        strips = groups[0].shape[1] == 1 and groups[0].shape[2] > 1
+        columns = most if labels is not None or names[0] is not None else 1 if strips else COLUMNS
+    columns = min(as_count("columns", columns), most)
+    if labels is not None and len(labels) != columns:
+        raise ValueError(f"labels has {len(labels)} names, but there are {columns} columns.")
+    lines = [(k, at) for k, images in enumerate(groups) for at in range(0, len(images), columns)]
+    ax, _ = _mosaic.show(ax, [painted[k][at : at + columns] for k, at in lines])
+    _mosaic.explain(ax, painted)
+    if labels is None:
+        ticks = range(0, columns, -(-columns // MOST_TICKS))
+        ax.set_xticks(ticks, [f"+{column}" if columns < most else str(column) for column in ticks])
+        ax.set_xlabel("pattern")
+    else:
+        ax.set_xticks(range(columns), list(map(str, labels)), **LITERAL)
+    if names[0] is not None:
+        ax.set_yticks(range(len(lines)), ["" if at else names[k] for k, at in lines], **LITERAL)
+    else:
+        ticks = range(0, len(lines) if len(lines) > 1 else 0, -(-len(lines) // MOST_TICKS))
+        ax.set_yticks(ticks, [str(row * columns) for row in ticks])
+    if columns == 1 < most and labels is None:
+        ax.set(xticks=[], xlabel="unit", ylabel="pattern")
+    return ax
+
+
+def _images(rows: Any, shape: Sequence[int] | None) -> np.ndarray:
+    if isinstance(rows, memory.Trajectory):
+        raise ValueError("rows is a Trajectory. Draw it with plot.film_strip.")
+    if isinstance(rows, memory.Recall | analysis.Census):
+        rows = rows.state if isinstance(rows, memory.Recall) else rows.states
+        rows = rows.reshape(-1, rows.shape[-1])
+    return _mosaic.as_images(rows, shape, "rows")
+
+
+def _paint(groups: Sequence[np.ndarray], reference: ArrayLike) -> list[np.ndarray]:
+    is_bits = [_mosaic.is_two_valued(images) for images in groups]
+    greys = [x[np.isfinite(x)] for x, bits in zip(groups, is_bits, strict=True) if not bits]
+    if greys and reference is not None:
+        raise ValueError("reference marks wrong bits, but rows has grey levels. Threshold them.")
+    low, high = (min(map(np.min, greys)), max(map(np.max, greys))) if greys else (0, 1)
+    painted = []
+    for x, bits in zip(groups, is_bits, strict=True):
+        wanted = None if reference is None else _mosaic.as_reference(reference, len(x), x.shape[1:])
+        painted.append(
+            _mosaic.paint(_mosaic.as_bits(x) if bits else (x - low) / (high - low), wanted)
+        )
+    return painted
