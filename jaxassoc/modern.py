@@ -23,7 +23,7 @@ from jaxassoc._inputs import (
     float_dtype,
     shape_error,
 )
-from jaxassoc._jax import jit, matmul
+from jaxassoc._jax import everywhere, jit, matmul
 from jaxassoc._scale import magnitude
 from jaxassoc._twovalued import nan_unless
 
@@ -134,7 +134,7 @@ class _Store(NamedTuple):
             # Half the squared distance stands in for the shortfall of a product.
             reach = self.variance if self.similarity == "euclidean" else self.variance / 2
             if self.similarity != "dot":
-                shortfall = (self.similarity == "cosine") - (top + offset)
+                shortfall = int(self.similarity == "cosine") - (top + offset)
                 reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
             beta = self.sharpness / jnp.maximum(reach, eps**2 / 100)
         else:
@@ -172,7 +172,7 @@ def _store(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> _Stor
     centre = jnp.zeros_like(patterns[:1])
     if similarity == "euclidean":
         # The centre matters only to rounding, so a median of a few serves, and resists outliers.
-        few = lax.stop_gradient(patterns[:: -(-len(patterns) // 9)])
+        few = lax.stop_gradient(patterns[np.arange(0, len(patterns), -(-len(patterns) // 9))])
         centre = jnp.sort(few, 0)[None, (len(few) - 1) // 2]
     ends = jnp.vstack([patterns.max(0), patterns.min(0)])
     scale = magnitude(ends - centre)
@@ -204,7 +204,7 @@ def _mix(logits: Array, values: Array) -> Array:
 
     if values.size <= SMALL_STORE or len(values) > 1 / jnp.finfo(shares.dtype).eps:
         return product()
-    return lax.cond((total == 1).all(), look_up, product)
+    return lax.cond(everywhere(total == 1), look_up, product)
 
 
 def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | None) -> Array:
