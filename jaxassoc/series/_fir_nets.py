@@ -16,7 +16,7 @@ from jaxassoc.series._nets import FirNet
 from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
 from jaxassoc.series._validation import Trial, all_folds
 
-MEMBERS, STEPS = 4, 5000
+MEMBERS, STEPS = 6, 4000
 PIECE = 96
 BATCH = 3
 MOST_PIECES = 2048
@@ -34,7 +34,7 @@ def fir_taps(timeline: Timeline, family: FIR) -> list[int]:
 
 
 def fir_trial(rng: np.random.Generator, timeline: Timeline, family: FIR) -> Trial:
-    """Networks that predict one step ahead from a past with noise added, which steadies free runs."""
+    """Networks that predict one step from a past with noise added, which steadies free runs."""
     outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
     sizes = (outputs + inputs, *np.ravel(family.units).tolist(), outputs)
     counts = fir_taps(timeline, family)
