@@ -45,10 +45,8 @@ def fir_trial(rng: np.random.Generator, timeline: Timeline, family: FIR) -> Tria
 
     rows = timeline.rows(taps, len(timeline.y))
     piece = min(PIECE, timeline.length)
-    tile = (
-        timeline.recording[rows] * len(timeline.y)
-        + (timeline.elapsed[rows] - timeline.needs(taps)) // piece
-    )
+    place = timeline.elapsed[rows] - timeline.needs(taps)
+    tile = timeline.recording[rows] * len(timeline.y) + place // piece
     times = evenly(rows[np.unique(tile, return_index=True)[1]], MOST_PIECES)
     offsets, y = np.arange(1 - reach, piece), timeline.filled
     x = np.dstack(

@@ -13,8 +13,9 @@ from jaxassoc.series._data import Recordings, check_finite, read_pair
 from jaxassoc.series._families import Family, as_families
 from jaxassoc.series._fir_nets import fir_taps
 from jaxassoc.series._model import Model
+from jaxassoc.series._network_search import add_networks
 from jaxassoc.series._scaling import encode, standardising
-from jaxassoc.series._search import add_networks, add_polynomials, search_linear
+from jaxassoc.series._search import add_polynomials, search_linear
 from jaxassoc.series._selection import assemble
 from jaxassoc.series._timeline import Timeline
 

@@ -34,7 +34,7 @@ class Problem(NamedTuple):
 
     shared: Any  # passed to every prediction
     examples: Any  # arrays with one example in each row
-    targets: Array  # (examples, ..., outputs), finite
+    targets: Any  # (examples, ..., outputs), finite
     decay: Any = 0.0
 
 

@@ -97,7 +97,7 @@ def same_shapes(trials: list[Trial]) -> list[Trial]:
             np.pad(a, [(0, n - m) for n, m in zip(shape, a.shape, strict=True)]) if a.ndim else a
             for a, shape in zip(jax.tree.leaves(trial.folds), shapes, strict=True)
         ]
-        return trial._replace(folds=jax.tree.structure(trial.folds).unflatten(leaves))
+        return trial._replace(folds=jax.tree.unflatten(jax.tree.structure(trial.folds), leaves))
 
     return [padded(trial) for trial in trials]
 

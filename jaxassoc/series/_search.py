@@ -1,24 +1,21 @@
-"""Which candidates to try: from the cheapest to the dearest, each guided by those before."""
+"""The search among ARX and polynomial models, which also settles how the data are modelled."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from jaxassoc.series._committee import Committee
-from jaxassoc.series._families import ARX, FAMILIES, Polynomial
-from jaxassoc.series._fir_nets import fir_taps, fir_trial
+from jaxassoc.series._families import ARX, Polynomial
+from jaxassoc.series._fir_nets import fir_taps
 from jaxassoc.series._lags import dead_times
 from jaxassoc.series._regression import Regression, Structure, regress, same_shapes
 from jaxassoc.series._roots import bends, to_roots
 from jaxassoc.series._running import predictions
-from jaxassoc.series._small_nets import narx_trials, recurrent_trial
 from jaxassoc.series._structures import linear_structures, polynomial_structures
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline
+from jaxassoc.series._timeline import FOLDS, Timeline
 from jaxassoc.series._validation import (
     ALL,
-    EXACT,
     LONG,
     SHORT,
     Result,
@@ -32,8 +29,6 @@ SIMPLER = 1.02
 """A smaller model is preferred until its error is larger by this factor."""
 SHORT_PAST = 4
 SHORTLIST = 4
-MOST_CHANNELS_FOR_NETWORKS = 12
-LEAST_FOR_NETWORKS, LEAST_FOR_LONG_LAGS = 150, 400
 
 
 @dataclass(frozen=True)
@@ -86,16 +81,13 @@ def search_linear(timeline: Timeline, families: dict[str, Any]) -> Search:
         timeline = replace(timeline, differenced=wanders)
         results = others if wanders.all() else tried(timeline) if wanders.any() else results
     if np.isnan(timeline.y).any():
-        timeline = replace(
-            timeline, estimates=_estimates(timeline, checks, _simplest(results, SHORT))
-        )
+        estimates = _estimates(timeline, checks, _simplest(results, SHORT))
+        timeline = replace(timeline, estimates=estimates)
         results = tried(timeline)
+    short = max(SHORT_PAST, min(result.trial.taps.reach for result in results))
     modest = min(
-        results,
-        key=lambda r: (
-            max(r.trial.taps.reach, SHORT_PAST),
-            score(r.errors) * SIMPLER**r.trial.taps.reach,
-        ),
+        (result for result in results if result.trial.taps.reach <= short),
+        key=lambda result: score(result.errors) * SIMPLER**result.trial.taps.reach,
     )
     linear = _distinct([_simplest(results, leads) for leads in (ALL, SHORT, LONG)])
     return Search(timeline, checks, dead, structures, linear, modest)
@@ -130,69 +122,6 @@ def add_polynomials(search: Search, families: dict[str, Any] | None) -> Search:
     return replace(search, nonlinear=found + bent, roots=roots if better else None)
 
 
-def add_networks(
-    rng: np.random.Generator,
-    search: Search,
-    families: dict[str, Any] | None,
-    begin: Callable[[str], None],
-) -> Search:
-    """Train the named families. By default, train those that the results so far give hope for."""
-    timeline, found, named = search.timeline, list(search.nonlinear), families is not None
-    samples, driven = len(timeline.measured), bool(search.dead_times)
-    wide = timeline.y.shape[1] + len(search.dead_times) > MOST_CHANNELS_FOR_NETWORKS
-    if not named and (
-        samples < LEAST_FOR_NETWORKS or wide or search.least_errors.max() < 100 * EXACT
-    ):
-        return search
-    families = families or {name: kind() for name, kind in FAMILIES.items()}
-
-    def nonlinear() -> bool:
-        return named or any(search.gain(result) > 1.15 for result in found)
-
-    begin("neural NARX")
-    if family := families.get("narx"):
-        tried = []
-        for taps in _narx_taps(search, family.lags):
-            if not tried or nonlinear():
-                trial, on_rollouts = narx_trials(rng, search.roots or timeline, taps, family)
-                found.append(search.checks.result(trial))
-                tried.append((found[-1], on_rollouts))
-        best, on_rollouts = min(tried, key=lambda pair: score(pair[0].errors))
-        if named or (nonlinear() and search.gain(best, search.least_errors) > 1):
-            found.append(search.checks.result(on_rollouts()))
-    begin("recurrent networks")
-    # Where a linear model runs as well as it predicts one step, only noise is left to explain.
-    drifts_off = np.any(search.linear[0].errors[-1] > 1.3 * search.linear[0].errors[0])
-    if "recurrent" in families and (named or (driven and (drifts_off or nonlinear()))):
-        trial = recurrent_trial(rng, timeline, search.dead_times, families["recurrent"])
-        found.append(search.checks.result(trial))
-    begin("FIR networks")
-    if "fir" in families and (
-        named or (not driven and samples >= LEAST_FOR_LONG_LAGS and nonlinear())
-    ):
-        found.append(search.checks.result(fir_trial(rng, timeline, families["fir"])))
-    return replace(search, nonlinear=tuple(found))
-
-
-def _narx_taps(search: Search, lags: int | None) -> list[Taps]:
-    """About the lags of the best polynomial and, without an input to go by, also many more."""
-    timeline, dead = search.timeline, search.dead_times
-    if lags is not None:
-        return [Taps(lags, lags + 1, (0,) * len(dead))]
-    channels = timeline.y.shape[1] + len(dead)
-    best = search.structure or Structure(search.linear[0].trial.taps)
-    counts = [max(3, min(best.taps.outputs, 8, 16 // channels), min(best.newest, 24 // channels))]
-    if (
-        not dead
-        and len(timeline.measured) >= LEAST_FOR_LONG_LAGS
-        and 24 // channels > 1.5 * counts[0]
-    ):
-        counts.append(24 // channels)
-    return [
-        Taps(n, n + 1, dead) for n in dict.fromkeys(min(n, timeline.longest_lag) for n in counts)
-    ]
-
-
 def _wanders(
     timeline: Timeline, checks: Validation, levels: list[Result], changes: list[Result]
 ) -> np.ndarray:
@@ -215,8 +144,8 @@ def _wanders(
 
 def _estimates(timeline: Timeline, checks: Validation, result: Result) -> np.ndarray:
     """One-step predictions along each recording, to stand in for its gaps."""
-    weights = np.ones((1, 1, timeline.y.shape[1]), timeline.dtype)
-    alone = Committee((result.trial.refit(),), weights, timeline.u.shape[1], checks.input_lags)  # type: ignore[arg-type]
+    weights: Any = np.ones((1, 1, timeline.y.shape[1]), timeline.dtype)
+    alone = Committee((result.trial.refit(),), weights, timeline.u.shape[1], checks.input_lags)
     edges = np.flatnonzero(timeline.elapsed == 0)[1:]
     pairs = zip(np.split(timeline.y, edges), np.split(timeline.u, edges), strict=True)
     return np.concatenate([predictions(alone, None, y, u) for y, u in pairs])

@@ -82,6 +82,7 @@ def step(
     u = None if u_t is None else read_sample(u_t, "u_t", model.input_names).reshape(1, -1)
     scaled = scaled_outputs(model, y.reshape(1, -1), "y_t")[0]
     u = scaled_inputs(model, u, 1, "that of this step", "u_t")[0]
+    z: Any
     state, z = run_one(model.committee, state, scaled, u)
     if on_device(scaled, u) or is_traced(z):
         z = jnp.asarray(z, float_dtype(*(x for x in (scaled, u) if on_device(x)), z))

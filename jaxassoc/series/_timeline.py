@@ -127,7 +127,8 @@ class Timeline:
 
         def frame(below: np.ndarray, above: np.ndarray) -> Frame:
             bounds = (least - below) / unit - 1e-6, (most + above) / unit + 1e-6
-            return Frame(*(a.astype(self.dtype) for a in (self.differenced, unit, *bounds)))
+            parts: Any = [a.astype(self.dtype) for a in (self.differenced, unit, *bounds)]
+            return Frame(*parts)
 
         # An output that often equals its extreme is at a limit, as a saturated sensor is.
         often = np.maximum(8, 0.02 * x.count(0))
@@ -178,8 +179,8 @@ class Timeline:
         """Stacked networks that read these taps, ready to run."""
         inputs = self.u.shape[1]
         index = (taps.input_lags * inputs + np.arange(inputs)).reshape(-1).astype(np.int32)
-        needs: Any = np.int32(max(self.needs(taps), lags))
-        return Candidate(nets, self.frames[linear], self.bend.astype(self.dtype), index, needs)
+        rest: Any = self.bend.astype(self.dtype), index, np.int32(max(self.needs(taps), lags))
+        return Candidate(nets, self.frames[linear], *rest)
 
 
 def evenly(times: np.ndarray, count: int) -> np.ndarray:

@@ -105,7 +105,7 @@ def score(errors: np.ndarray, which: slice = ALL) -> float:
 
 
 @jit("input_lags")
-def _free_runs(folds: Candidate, y: Array, u: Array, input_lags: int) -> Array:
+def _free_runs(folds: Candidate, y: Any, u: Any, input_lags: int) -> Array:
     def one(candidate: Candidate, y: Array, u: Array) -> Array:
         weights = jax.numpy.ones((1, 1, y.shape[-1]), y.dtype)
         alone = Committee((candidate,), weights, u.shape[-1], input_lags)
