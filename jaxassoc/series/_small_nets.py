@@ -48,9 +48,8 @@ def narx_trials(
         kept, samples = afford(timeline, ROLLOUT_PHASE, weights, states, nets.bias.shape[1])
         task = rollout_task(timeline, taps, settle, 0, steps, steps, samples)
         start = jax.tree.map(lambda a: a[:, : family.members or kept], nets)
-        return train_folds(
-            timeline, taps, task, start, family, ROLLOUT_PHASE, f"{name}, on rollouts"
-        )[1]
+        further = f"{name}, on rollouts"
+        return train_folds(timeline, taps, task, start, family, ROLLOUT_PHASE, further)[1]
 
     return trial, on_rollouts
 
