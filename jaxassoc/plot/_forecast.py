@@ -87,7 +87,7 @@ def forecast(
     if times.dtype.kind == "i":
         whole_ticks(ax.xaxis)
     ax.margins(y=0.15)
-    legend(ax, entries, ncols=4)
+    legend(ax, entries, loc="upper left", ncols=4, borderaxespad=0)
     return ax
 
 
