@@ -1,6 +1,7 @@
 """Settings shared by the tests and by the examples in docstrings and docs."""
 
 import os
+import sys
 
 # Nearly all of the tests' time is compilation, which this halves.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
@@ -14,6 +15,13 @@ jax.config.update("jax_num_cpu_devices", 4)
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=10, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Associative memories and temporal neural networks in JAX."""
 
-from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, rnn, series, theory
+from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, plot, rnn, series, theory
 from jaxassoc._check_grad import GradCheck, check_grad, squared_error
 from jaxassoc._files import load, save
 from jaxassoc._training import Trained, train
@@ -17,6 +17,7 @@ __all__ = [
     "load",
     "memory",
     "modern",
+    "plot",
     "rnn",
     "save",
     "series",

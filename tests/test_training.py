@@ -60,6 +60,12 @@ def test_one_network_that_diverges_under_vmap_leaves_the_others_alone():
     assert_close(result.params[0], np.array([2, 3]), 1e-4)
 
 
+def test_a_loss_that_runs_away_has_diverged_before_it_overflows():
+    result = train(RULE, START, X, TARGETS, optax.sgd(1.0), 3)
+    assert np.isfinite(result.losses).all()
+    assert result.diverged
+
+
 def test_a_vmapped_rule_gives_a_loss_for_each_network():
     starts = np.stack([START, START * np.nan])
     result = train(jax.vmap(RULE, (0, None, None)), starts, X, TARGETS, ADAM, 50)

@@ -1,5 +1,4 @@
 import pytest
-from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 
@@ -7,9 +6,3 @@ from matplotlib.figure import Figure
 def ax():
     """Axes that pyplot does not know of, as in an application."""
     return Figure().subplots()
-
-
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    pyplot.close("all")

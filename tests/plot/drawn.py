@@ -16,6 +16,7 @@ SWEEP = analysis.Capacity(
     overlap_error=np.full((2, 2), 0.1),
     exact=np.array([[0.3, 0.1], [1.0, 0.5]]),
     exact_error=np.full((2, 2), 0.02),
+    refused=np.zeros((2, 2)),
 )
 LETTERS = {
     (20, 33, 61): "#",
