@@ -18,7 +18,7 @@ from jaxassoc.series._validation import (
     score,
 )
 
-MOST_CHANNELS = 12
+MOST_OUTPUTS, MOST_CHANNELS = 6, 12
 LEAST_SAMPLES, LEAST_FOR_LONG_LAGS = 150, 400
 
 
@@ -31,7 +31,8 @@ def add_networks(
     """Train the named families. By default, train those that the results so far give hope for."""
     timeline, found, named = search.timeline, list(search.nonlinear), families is not None
     samples, driven = len(timeline.measured), bool(search.dead_times)
-    wide = timeline.y.shape[1] + len(search.dead_times) > MOST_CHANNELS
+    outputs = timeline.y.shape[1]
+    wide = outputs > MOST_OUTPUTS or outputs + len(search.dead_times) > MOST_CHANNELS
     exact = search.least_errors.max() < 100 * EXACT
     if not named and (samples < LEAST_SAMPLES or wide or exact):
         return search
