@@ -35,7 +35,10 @@ nav:
 markdown_extensions:
   - tables
   - pymdownx.superfences
-  - pymdownx.arithmatex
+  - pymdownx.arithmatex:
+      generic: true
+hooks:
+  - docs/mathml.py
 plugins:
   - search
   - mkdocstrings:

@@ -26,16 +26,17 @@ def test_train_is_the_usual_optax_loop_and_can_be_continued():
     assert not second.diverged
 
 
-def test_the_rule_is_traced_once_however_many_chunks_and_calls():
+def test_a_rule_is_traced_once_for_each_call_and_a_jitted_one_once_in_all():
     traces = []
 
     def rule(*problem):
         traces.append(1)
         return RULE(*problem)
 
-    for start in (START, 2 * START):
-        train(rule, start, X, TARGETS, ADAM, 50)
-    assert len(traces) == 1
+    for given, total in (rule, 2), (jax.jit(rule), 3):
+        for start in (START, 2 * START):
+            train(given, start, X, TARGETS, ADAM, 50)
+        assert len(traces) == total
 
 
 def test_batches_and_noise_are_drawn_afresh_and_do_not_depend_on_the_chunks():

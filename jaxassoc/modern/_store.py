@@ -42,7 +42,7 @@ class Store(NamedTuple):
                 reach = jnp.minimum(reach, jnp.maximum(shortfall, eps * jnp.abs(top)))
             reach = jnp.maximum(reach, jnp.finfo(q.dtype).tiny ** 0.8)
             # This is sharpness / reach, but its derivative does not square a tiny number.
-            beta = self.sharpness / lax.stop_gradient(reach) / (reach / lax.stop_gradient(reach))
+            beta = self.sharpness * jnp.exp(-jnp.log(reach))
         else:
             beta = jnp.minimum(self.beta * unit * unit, jnp.finfo(q.dtype).max)
         # A query that is not finite must not come out as a plausible pattern.

@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from jaxassoc import memory
 from tests.memory.oracles import assert_recalls_like_the_loop, hebb, linear, random_bits
@@ -91,7 +92,7 @@ def mem():
         (lambda: memory.classifier(PATTERNS, [1, 2]), "one label for each"),
         (lambda: memory.classifier(PATTERNS, [np.nan] + [1] * 7), "NaN"),
         (lambda: memory.classifier(PATTERNS, [np.nan] + ["a"] * 7), "gaps"),
-        (lambda: memory.storkey(random_bits(900, 6)), "overflowed.*dense"),
+        (lambda: memory.storkey(np.tile(load_digits().data >= 8, (2, 1))), "overflowed.*dense"),
         (lambda: memory.classifier(PATTERNS, [None] + ["a"] * 7), "gaps"),
     ],
 )
