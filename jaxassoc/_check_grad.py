@@ -39,7 +39,7 @@ def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
         y: Outputs of any shape.
         targets: Desired outputs of the same shape.
 
-    Example:
+    Examples:
         >>> squared_error([1, 5], [4, float("nan")]).item()
         4.5
     """
@@ -78,7 +78,7 @@ def check_grad(
     Returns:
         `.ok`, `.errors` for each leaf, `.loss_error` and `.worst`.
 
-    Example:
+    Examples:
         >>> def rule(w, x, d):
         ...     e = d - w * x
         ...     return (e**2).sum() / 2, -(e * x).sum()

@@ -76,7 +76,7 @@ def train(
     Returns:
         `.params`, `.losses`, `.optimizer_state` and `.diverged`.
 
-    Example:
+    Examples:
         >>> import jax, optax
         >>> from jaxassoc import fir
         >>> x = jax.random.normal(jax.random.key(0), (50, 1))

@@ -31,7 +31,7 @@ __all__ = ["binary", "bipolar", "corrupt", "hamming", "random"]
 def bipolar(x: ArrayLike) -> Array:
     """Two-valued data in any coding, as ±1 floats.
 
-    Example:
+    Examples:
         >>> bipolar([0, 255, 255]).tolist()
         [-1.0, 1.0, 1.0]
     """
@@ -41,7 +41,7 @@ def bipolar(x: ArrayLike) -> Array:
 def binary(x: ArrayLike) -> Array:
     """Two-valued data in any coding, as 0/1 floats.
 
-    Example:
+    Examples:
         >>> binary([-1, 1, 1]).tolist()
         [0.0, 1.0, 1.0]
     """
@@ -51,7 +51,7 @@ def binary(x: ArrayLike) -> Array:
 def random(key: Array, shape: int | Sequence[int]) -> Array:
     """Independent, equally likely ±1 bits, in float32.
 
-    Example:
+    Examples:
         >>> random(jax.random.key(0), (3, 100)).shape
         (3, 100)
     """
@@ -77,7 +77,7 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
     Returns:
         The damaged rows, as ±1.
 
-    Example:
+    Examples:
         >>> x = jnp.ones((2, 100))
         >>> hamming(x, corrupt(jax.random.key(0), x, 7)).tolist()
         [7.0, 7.0]
@@ -135,7 +135,7 @@ def _choose(key: Array, counts: Array, units: int) -> Array:
 def hamming(a: ArrayLike, b: ArrayLike) -> Array:
     """The number of bits that differ, along the last axis. The other axes broadcast.
 
-    Example:
+    Examples:
         >>> hamming([[1, 1, 0], [0, 0, 0]], [1, -1, -1]).tolist()
         [1.0, 1.0]
     """

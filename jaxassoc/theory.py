@@ -40,7 +40,7 @@ def one_step_error(load: ArrayLike) -> Array:
 
     It assumes a zero diagonal. Further updates make errors grow: see `critical_load`.
 
-    Example:
+    Examples:
         >>> round(float(one_step_error(0.1848)), 4)
         0.01
     """
@@ -55,7 +55,7 @@ def _one_step_error(load: Array) -> Array:
 def one_step_load(error: ArrayLike) -> Array:
     """The load at which `one_step_error` reaches `error`, which is at most ½.
 
-    Example:
+    Examples:
         >>> round(float(one_step_load(0.01)), 4)
         0.1848
     """
@@ -100,7 +100,7 @@ def _root(falling: Callable[[Array], Array], low: Array, high: Array) -> Array:
 def critical_load() -> Array:
     """The load above which iterated Hebb recall collapses (Amit, Gutfreund and Sompolinsky, 1985).
 
-    Example:
+    Examples:
         >>> round(float(critical_load()), 4)
         0.1379
     """
@@ -111,7 +111,7 @@ def critical_load() -> Array:
 def sequence_load() -> Array:
     """The load above which a Hebb sequence is lost (Düring, Coolen and Sherrington, 1998).
 
-    Example:
+    Examples:
         >>> round(float(sequence_load()), 3)
         0.269
     """
@@ -121,7 +121,7 @@ def sequence_load() -> Array:
 def retrieval_overlap(load: ArrayLike) -> Array:
     """The overlap on which iterated Hebb recall settles. It is 0 above `critical_load`.
 
-    Example:
+    Examples:
         >>> [round(float(q), 2) for q in retrieval_overlap([0.05, 0.1379, 0.14])]
         [1.0, 0.97, 0.0]
     """
@@ -139,7 +139,7 @@ def _retrieval_overlap(load: Array) -> Array:
 def thermal_overlap(temperature: ArrayLike) -> Array:
     """The overlap q = tanh(q/T) under Glauber updates at low load. It is 0 from T = 1 up.
 
-    Example:
+    Examples:
         >>> round(float(thermal_overlap(0.5)), 4)
         0.9575
     """
@@ -156,7 +156,7 @@ def _thermal_overlap(temperature: Array) -> Array:
 def gardner_load(kappa: ArrayLike = 0.0) -> Array:
     """The most load that any weights can hold with margin κ: 1 / ((1 + κ²) Φ(κ) + κ φ(κ)).
 
-    Example:
+    Examples:
         >>> [round(float(load), 4) for load in gardner_load([0, 1])]
         [2.0, 0.5196]
     """
@@ -172,7 +172,7 @@ def _gardner_load(kappa: Array) -> Array:
 def storkey_capacity(units: ArrayLike) -> Array:
     """How many patterns Storkey's rule stores without error: n / √(2 ln n).
 
-    Example:
+    Examples:
         >>> int(storkey_capacity(1000))
         269
     """
@@ -185,7 +185,7 @@ def dense_capacity(units: ArrayLike, degree: ArrayLike) -> Array:
 
     That is n^(d−1) / (2 (2d − 3)!! ln n) (Krotov and Hopfield, 2016). Degree 2 is Hebb's rule.
 
-    Example:
+    Examples:
         >>> round(float(dense_capacity(100, 3)))
         362
     """

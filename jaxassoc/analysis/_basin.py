@@ -65,7 +65,7 @@ def basin(
         update: As in `memory.recall`. "async" goes in index order.
         max_steps: As in `memory.recall`.
 
-    Example:
+    Examples:
         >>> x = [[1] * 10, [1] * 6 + [0] * 4]
         >>> round(float(basin(jax.random.key(0), memory.hebbian(x), x[0]).index) * 30)
         127

@@ -95,7 +95,7 @@ def capacity(
         max_steps: As in `memory.recall`. With 1, the sweep measures a single update.
         progress: Whether to show a progress bar on a terminal or in a notebook.
 
-    Example:
+    Examples:
         >>> sweep = capacity(jax.random.key(0), memory.hebbian, 200, [0.02, 0.4], trials=4)
         >>> sweep.exact.tolist()
         [1.0, 0.0]

@@ -65,7 +65,7 @@ def census(
         limit: Return exactly this many attractors, padded with NaN states of size 0. By default,
             all of them, or 64 under `jit` and `vmap`, which need a fixed shape.
 
-    Example:
+    Examples:
         >>> found = census(memory.from_weights([[0, -1], [-1, 0]]))
         >>> found.periods.tolist(), found.sizes.tolist()
         ([2, 1, 1], [2, 1, 1])

@@ -63,7 +63,7 @@ def diagnose(
             targets associated, and the report says how the failures ended.
         known: Which bits of the cues are known, as in `memory.recall`.
 
-    Example:
+    Examples:
         >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
         >>> diagnose(memory.hebbian(x), x)
         The hebbian memory stores all 2 patterns, at a load of 0.5.

@@ -45,7 +45,7 @@ def overlaps(patterns: ArrayLike, states: ArrayLike = None) -> Array:
     It is 1 for equal rows, −1 for inverse ones, and about ±1/√n for random ones. Without states,
     the patterns are compared with each other.
 
-    Example:
+    Examples:
         >>> overlaps([[1, 1, 1, 1], [1, 1, 1, 0]]).tolist()
         [[1.0, 0.5], [0.5, 1.0]]
     """
@@ -57,7 +57,7 @@ def identify(patterns: ArrayLike, states: ArrayLike) -> Identity:
 
     A tie goes to a pattern before an inverse, and then to the earlier row.
 
-    Example:
+    Examples:
         >>> name = identify([[1, 1, 1, 1], [1, 1, 0, 0]], [0, 0, 1, 1])
         >>> Kind(name.kind).name, name.pattern.item(), name.distance.item()
         ('INVERSE', 1, 0.0)

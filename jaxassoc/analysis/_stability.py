@@ -22,7 +22,7 @@ def crosstalk(patterns: ArrayLike, targets: ArrayLike = None) -> Array:
     Returns:
         The crosstalk, shape (pairs, outputs).
 
-    Example:
+    Examples:
         >>> crosstalk([[1, 1, 1], [1, 1, -1]], [[1], [-1]]).tolist()
         [[-1.0], [1.0]]
     """
@@ -44,7 +44,7 @@ def guaranteed(
     The signal is n, or n − (1 − self_coupling) m without targets. The condition is sufficient but
     not necessary, since crosstalk may help. `stable` gives the exact answer.
 
-    Example:
+    Examples:
         >>> guaranteed([[1, 1, 1, 1], [1, 1, 0, 0]]).tolist()
         [True, True]
     """
@@ -66,7 +66,7 @@ def margins(
         normalise: Divide by the length of each unit's weights, giving the κ of `memory.margin`.
             Otherwise the unit is a stored pattern's signal without crosstalk, which is n for Hebb.
 
-    Example:
+    Examples:
         >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
         >>> margins(memory.hebbian(x), x)[0].tolist()
         [0.5, 0.5, 0.5, 0.5]
@@ -87,7 +87,7 @@ def _margins(mem: memory.Memory, pairs: Pairs, normalise: bool) -> tuple[Array, 
 def stable(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Array:
     """Which patterns are fixed points, or with targets give exactly their target in one pass.
 
-    Example:
+    Examples:
         >>> stable(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [0, 0, 0], [1, 1, 0]]).tolist()
         [True, True, False]
     """

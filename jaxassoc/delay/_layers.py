@@ -100,7 +100,7 @@ def init(
     Returns:
         A tuple of layers, each with `.weights` and `.delays` (inputs, outputs), and `.bias`.
 
-    Example:
+    Examples:
         >>> [layer.delays.shape for layer in init(jax.random.key(0), (1, 8, 2), max_delay=10)]
         [(1, 8), (8, 2)]
     """
@@ -123,7 +123,7 @@ def init(
 def to_fir(layers: Layers) -> tuple[fir.Layer, ...]:
     """The FIR network that computes the same, for unfolding it or for freeing all its taps.
 
-    Example:
+    Examples:
         >>> layer = Layer(jnp.array([[2.0]]), jnp.array([[1.25]]), jnp.zeros(1), max_delay=2)
         >>> to_fir((layer,))[0].weights.ravel().tolist()
         [0.0, 1.5, 0.5, 0.0]

@@ -19,7 +19,7 @@ def clip(layers: Layers) -> Layers:
 
     `jaxassoc.train` and `train_online` do so themselves.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import delay
         >>> layer = delay.Layer(jnp.ones((1, 2)), jnp.array([[-1.0, 9.0]]), jnp.zeros(2), 4)
@@ -38,7 +38,7 @@ def optimizer(
         weights: For the weights and biases.
         delays: For the delays. `optax.set_to_zero()` freezes them.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import delay
         >>> both = delay.optimizer(optax.sgd(1.0), optax.sgd(10.0))
@@ -80,7 +80,7 @@ def train_online(
     Returns:
         `.layers`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import delay
         >>> wave = lambda lag: jnp.sin((jnp.arange(3000.0)[:, None] - lag) / 10)
@@ -110,7 +110,7 @@ def online_step(
     Returns:
         The next carry, and the errors d − y before the update, shape (outputs,).
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import delay
         >>> layers = delay.init(jax.random.key(0), (1, 1), max_delay=5)

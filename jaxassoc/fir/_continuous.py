@@ -44,7 +44,7 @@ def continuous_neuron(
     Returns:
         The output, shape (time, outputs).
 
-    Example:
+    Examples:
         >>> v = continuous_neuron(lambda s: jnp.exp(-s), jnp.ones_like, [1], 5, activation="linear")
         >>> round(v.item(), 4), round(1 - math.exp(-1), 4)
         (0.6321, 0.6321)
@@ -94,7 +94,7 @@ def from_impulse_response(
     Returns:
         A network of one layer. Networks are tuples, so `+` stacks them.
 
-    Example:
+    Examples:
         >>> (layer,) = from_impulse_response(lambda s: 4 - 4 * s, duration=1, dt=0.25)
         >>> layer.weights.ravel().tolist()
         [1.0, 0.75, 0.5, 0.25, 0.0]

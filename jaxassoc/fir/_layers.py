@@ -72,7 +72,7 @@ def init(
     Returns:
         A tuple of layers, each with `.weights` (taps, inputs, outputs) and `.bias`.
 
-    Example:
+    Examples:
         >>> [layer.weights.shape for layer in init(jax.random.key(0), (1, 8, 2), taps=(5, 3))]
         [(5, 1, 8), (3, 8, 2)]
     """
@@ -87,7 +87,7 @@ def init(
 def receptive_field(layers: stack.Layers) -> int:
     """How many input samples one output depends on: 1 + Σ (taps − 1).
 
-    Example:
+    Examples:
         >>> receptive_field(init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
         7
     """

@@ -21,7 +21,7 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
     Returns:
         Outputs, shape (..., time, outputs), in the floating dtype of `x`.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> synapse = fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1))
@@ -46,7 +46,7 @@ def temporal_backprop(layers: Stack, x: ArrayLike, targets: ArrayLike) -> tuple[
     Returns:
         E and a gradient shaped like `layers`, both summed over the leading axes.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> silent = fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))
@@ -68,7 +68,7 @@ def local_gradients(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple[A
     Returns:
         For each layer from the first to the output, δ of shape (..., time, units).
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layer = fir.Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
@@ -89,7 +89,7 @@ def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
     Returns:
         For each layer, zeros of shape (*batch_shape, taps − 1, inputs). The newest input is first.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import fir
         >>> [line.shape for line in fir.initial_state(fir.init(jax.random.key(0), (1, 8, 2), 3))]
@@ -109,7 +109,7 @@ def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
     Returns:
         The next state, and the output of shape (..., outputs).
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
@@ -132,7 +132,7 @@ def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
     Returns:
         The next state, and the outputs of shape (..., time, outputs).
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)

@@ -34,7 +34,7 @@ def train_online(
     Returns:
         `.layers`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import fir
         >>> x = jax.random.normal(jax.random.key(0), (500, 1))
@@ -49,7 +49,7 @@ def train_online(
 def online_state(layers: Layers) -> OnlineState:
     """The empty store to start `online_step` or `online_gradient` from. It never grows.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import fir
         >>> state = fir.online_state(fir.init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
@@ -72,7 +72,7 @@ def online_step(
     Returns:
         The next carry, and the errors d − y before the update, shape (outputs,).
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1)),)
@@ -101,7 +101,7 @@ def online_gradient(
         The next state, and a pair: the errors d − y, and the terms of the gradient that this
         sample completes.
 
-    Example:
+    Examples:
         >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1)),)

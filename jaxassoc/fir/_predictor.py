@@ -36,7 +36,7 @@ def predictor(
         activation: Of the hidden units, as in `init`.
         dtype: Of the parameters, as in `init`.
 
-    Example:
+    Examples:
         >>> import jax
         >>> [layer.weights.shape for layer in predictor(jax.random.key(0), 1, 12, hidden=(4,))]
         [(12, 1, 4), (1, 4, 1)]
@@ -57,7 +57,7 @@ def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
         x(t − 1) and x(t), both shaped like `x`. A target is NaN, and so left out, unless all of
         the `lags` samples before it are known.
 
-    Example:
+    Examples:
         >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]
         [[0.0, 1.0, 2.0, 3.0], [nan, nan, 3.0, 4.0]]
     """
@@ -74,7 +74,7 @@ def predict(layers: Layers, x: ArrayLike) -> Array:
     Returns:
         The estimate of each x(t), shaped like `x`. It is NaN where too little of the past is known.
 
-    Example:
+    Examples:
         >>> from jaxassoc import fir
         >>> straight_on = fir.Layer(jnp.array([2.0, -1.0]).reshape(2, 1, 1), jnp.zeros(1))
         >>> predict((straight_on,), [[1], [2], [4], [0]]).ravel().tolist()
@@ -95,7 +95,7 @@ def windows(x: ArrayLike, length: int) -> Array:
     Returns:
         Shape (..., time − length + 1, length, channels).
 
-    Example:
+    Examples:
         >>> windows([[1], [2], [3], [4]], 3)[..., 0].tolist()
         [[3.0, 2.0, 1.0], [4.0, 3.0, 2.0]]
     """

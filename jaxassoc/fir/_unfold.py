@@ -70,7 +70,7 @@ def unfolded_size(sizes: Sequence[int], taps: int | Sequence[int], direction: st
         taps: One number, or one for each layer of weights.
         direction: "forward" or "backward".
 
-    Example:
+    Examples:
         >>> [unfolded_size((5, 5, 5, 1), 11, way) for way in ("forward", "backward")]
         [8855, 36355]
     """
@@ -93,7 +93,7 @@ def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfol
     Returns:
         A static network for `apply_unfolded` and `backprop_unfolded`, with `.num_weights`.
 
-    Example:
+    Examples:
         >>> from jaxassoc import fir
         >>> layers = fir.init(jax.random.key(0), (2, 2, 2, 1), taps=3)
         >>> unfold(layers, "forward").num_weights, unfold(layers, "backward").num_weights
@@ -115,7 +115,7 @@ def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfol
 def fold(grads: Unfolded) -> Layers:
     """The gradient of the shared weights: the sum of the gradients of their copies.
 
-    Example:
+    Examples:
         >>> from jaxassoc import fir
         >>> net = unfold(fir.init(jax.random.key(0), (1, 1, 1), taps=2), "forward")
         >>> [layer.bias.item() for layer in fold(jax.tree.map(jnp.ones_like, net))]
@@ -135,7 +135,7 @@ def apply_unfolded(net: Unfolded, windows: ArrayLike) -> Array:
     Returns:
         Shape (..., outputs).
 
-    Example:
+    Examples:
         >>> synapse = Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
         >>> apply_unfolded(unfold((synapse, synapse), "backward"), [[0], [1], [0]]).item()
         4.0
@@ -156,7 +156,7 @@ def backprop_unfolded(
     Returns:
         E and a gradient shaped like `net`. `fold` gives the gradient of the shared weights.
 
-    Example:
+    Examples:
         >>> silent = Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))
         >>> error, grads = backprop_unfolded(unfold((silent,), "forward"), [[2], [1]], [3])
         >>> error.item(), fold(grads)[0].weights.ravel().tolist()

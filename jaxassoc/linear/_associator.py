@@ -18,7 +18,7 @@ def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
         y: Desired outputs, shape (m, k) or (m,).
         rate: The learning rate.
 
-    Example:
+    Examples:
         >>> hebbian([[1, 0], [0, 2]], [[3], [4]], rate=0.5).tolist()
         [[1.5], [4.0]]
     """
@@ -34,7 +34,7 @@ def _hebbian(x: Array, y: Array, rate: Array) -> Array:
 def associate(weights: ArrayLike, x: ArrayLike) -> Array:
     """The linear associator's output xW, for weights (n, k) or (n,) and inputs (..., n).
 
-    Example:
+    Examples:
         >>> associate([[1.5], [4.0]], [2, 1]).tolist()
         [7.0]
     """
@@ -56,7 +56,7 @@ def _associate(weights: Array, x: Array) -> Array:
 def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Array:
     """The squared error ‖XW − Y‖². Without weights, the least that any W can reach.
 
-    Example:
+    Examples:
         >>> round(float(residual([[1], [1]], [0, 2])), 3)
         2.0
     """
@@ -79,7 +79,7 @@ def penrose(x: ArrayLike, p: ArrayLike) -> Array:
     Returns:
         The relative errors, in the Frobenius norm, of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX.
 
-    Example:
+    Examples:
         >>> penrose([[1, 1]], [[1], [0]]).round(2).tolist()  # an inverse, but not the smallest
         [0.0, 0.0, 0.0, 1.0]
     """

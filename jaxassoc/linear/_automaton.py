@@ -57,7 +57,7 @@ def automaton(
         steps: How many steps to run.
         tol: Unit vectors this close count as equal. The default is 64 units of rounding.
 
-    Example:
+    Examples:
         >>> result = automaton([[2, 0], [0, 1]], [1, 5])
         >>> result.direction.round(3).tolist(), result.eigenvalue.item()
         ([1.0, 0.0], 2.0)

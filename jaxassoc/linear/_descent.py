@@ -48,7 +48,7 @@ def pinv_gd(
 ) -> Descent:
     """The pseudoinverse by gradient descent: `solve_gd` with the identity as Y.
 
-    Example:
+    Examples:
         >>> result = pinv_gd([[1, 0], [0, 1], [1, 1]])
         >>> (3 * result.value).round(3).tolist(), bool(result.converged)
         ([[2.0, -1.0, 1.0], [-1.0, 2.0, 1.0]], True)
@@ -80,7 +80,7 @@ def solve_gd(
             The default is near rounding error.
         history: Record the loss curve, in a `lax.scan` of `max_steps` steps.
 
-    Example:
+    Examples:
         >>> result = solve_gd([[1, 1]], [2], optimizer=optax.sgd(0.1), max_steps=50, history=True)
         >>> result.value.round(3).tolist(), result.losses[0].item()
         ([1.0, 1.0], 4.0)

@@ -25,7 +25,7 @@ def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
     Returns:
         X⁺, shape (n, m). It is all NaN if an entry of `x` is not finite.
 
-    Example:
+    Examples:
         >>> (25 * pinv([[1, 2], [2, 4]])).round(3).tolist()
         [[1.0, 2.0], [2.0, 4.0]]
     """
@@ -48,7 +48,7 @@ def solve(
     Returns:
         W, shape (n, k) or (n,).
 
-    Example:
+    Examples:
         >>> solve([[1, 0], [0, 1], [1, 1]], [1, 2, 3]).round(3).tolist()
         [1.0, 2.0]
     """

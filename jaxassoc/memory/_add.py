@@ -20,7 +20,7 @@ def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -
         patterns: More inputs, shape (pairs, inputs).
         targets: Their outputs, if and only if the memory was given targets.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> memory.weights(add(memory.hebbian([[1, 1]]), [[1, 1]])).tolist()
         [[0.0, 2.0], [2.0, 0.0]]

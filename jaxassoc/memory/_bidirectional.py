@@ -64,7 +64,7 @@ def bidirectional(mem: Memory, side: str = "patterns") -> RoundTrip:
 
     One update goes to the far side and back. Thresholds act on the targets' side alone.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> bidirectional(memory.hebbian([[1, 1, 0]], [[1, 0]]), "targets").shape
         (2, 2)
@@ -101,7 +101,7 @@ def recall_pair(
         max_steps: The most round trips to make.
         known: As in `recall`.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> mem = memory.hebbian([[1, 1, 0, 0], [1, 0, 1, 0]], [[1, 1], [1, 0]])
         >>> recall_pair(mem, [1, 0], side="targets").pattern.tolist()

@@ -49,7 +49,7 @@ def classifier(
         num_classes: For traced labels, the most classes that there can be, to save memory. The
             default allows one for each pattern.
 
-    Example:
+    Examples:
         >>> mem = classifier([[1, 1, 1, 0], [0, 0, 1, 1], [0, 1, 1, 1]], ["cat", "dog", "dog"])
         >>> classify(mem, [[1, 1, 0, 0], [0, 0, 0, 1]]).tolist()
         ['cat', 'dog']
@@ -102,7 +102,7 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
     Under `jit` or `vmap`, an invalid cue gives NaN, or the most negative integer if the labels are
     integers. Text labels come back as a NumPy array, and so only outside those transformations.
 
-    Example:
+    Examples:
         >>> classify(classifier([[1, 1, 0], [0, 0, 1]], [7, 3]), [1, 0, 0]).item()
         7
     """

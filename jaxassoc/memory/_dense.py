@@ -115,7 +115,7 @@ def dense(
             the others together, so every stored pattern is stable.
         mask: Which pairs to store, shape (pairs,).
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> mem = dense([[1, 1, 1, 1, 1], [1, 1, 1, 1, 0], [0, 0, 1, 1, 1]])
         >>> memory.recall(mem, [1, 1, 0, 1, 0]).state.tolist()

@@ -29,7 +29,7 @@ def hebbian(
             targets are given.
         mask: Which pairs to store, shape (pairs,). It varies the load without recompiling.
 
-    Example:
+    Examples:
         >>> hebbian([[1, 1, 1], [1, -1, -1]]).matrix().tolist()
         [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
     """
@@ -60,7 +60,7 @@ def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:
         weights: W, shape (inputs, outputs). Unit j reads column j. It need not be symmetric.
         thresholds: θ, one number or one for each output. The default is 0.
 
-    Example:
+    Examples:
         >>> from_weights([[0, -1], [-1, 0]], 0.5).thresholds.tolist()
         [0.5, 0.5]
     """

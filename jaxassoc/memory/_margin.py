@@ -42,7 +42,7 @@ def margin(
         A memory whose `converged` says whether every bit reached the margin. None can where two
         patterns differ in a single bit.
 
-    Example:
+    Examples:
         >>> margin([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0], [1, 1, 0, 0, 1]]).converged.item()
         True
     """

@@ -16,7 +16,7 @@ from jaxassoc.memory._base import Memory
 def weights(mem: Memory) -> Array:
     """The weight matrix, shape (inputs, outputs), formed now if the memory is held as factors.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> weights(memory.hebbian([[1, -1]], [[1, 1, -1]])).tolist()
         [[1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]]
@@ -33,7 +33,7 @@ def _weights(mem: Memory) -> Array:
 def excitation(mem: Memory, cues: ArrayLike) -> Array:
     """What each output unit takes the sign of: xW − θ for a linear memory.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> excitation(memory.hebbian([[1, 1, 1], [1, -1, -1]]), [-1, 1, 1]).tolist()
         [0.0, 2.0, 2.0]
@@ -51,7 +51,7 @@ def associate(mem: Memory, cues: ArrayLike) -> Array:
     Returns:
         The outputs as ±1, shape (..., outputs).
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> mem = memory.hebbian([[1, 1, 1, 1], [1, 1, 0, 0]], [[1, 0], [0, 1]])
         >>> associate(mem, [1, 1, 0, 0]).tolist()
@@ -65,7 +65,7 @@ def energy(mem: Memory, states: ArrayLike) -> Array:
 
     Asynchronous recall never raises it, if W is symmetric with no negative diagonal entry.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> energy(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [1, 1, -1]]).tolist()
         [-3.0, 1.0]

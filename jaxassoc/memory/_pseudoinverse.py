@@ -38,7 +38,7 @@ def pseudoinverse(
             says whether the descent did.
         mask: Which pairs to store, shape (pairs,).
 
-    Example:
+    Examples:
         >>> pseudoinverse([[1, 1]], self_coupling=1).matrix().round(3).tolist()
         [[0.5, 0.5], [0.5, 0.5]]
     """

@@ -80,7 +80,7 @@ def recall(
             1/(1 + exp(−2h/T)), where a stored pattern's excitation h is 1. One number runs for
             `max_steps`. A sequence is a cooling schedule, with one update for each entry.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> result = recall(memory.hebbian([[1, 1, 0, 0, 1]]), [1, 0, 0, 0, 1])
         >>> result.state.tolist(), result.steps.item(), Status(result.status).name
@@ -105,7 +105,7 @@ def trajectory(
 
     The other arguments are those of `recall`.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> trajectory(memory.from_weights([[0, -1], [-1, 0]]), [1, 1], 2).states.tolist()
         [[1.0, 1.0], [-1.0, -1.0], [1.0, 1.0]]
@@ -131,7 +131,7 @@ def step(
     Returns:
         The next state as ±1, and whether it differs from the last.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> state, changed = step(memory.hebbian([[1, 1, 1]]), [1, 1, -1])
         >>> state.tolist(), changed.item()

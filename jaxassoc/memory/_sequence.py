@@ -24,7 +24,7 @@ def sequence(
             0.269. For correlated ones, use `pseudoinverse` or `dense`.
         cyclic: Whether the last pattern leads to the first. Otherwise it leads to itself.
 
-    Example:
+    Examples:
         >>> mem = sequence([[1, 1, 1, 1], [1, 1, 0, 0], [1, 0, 1, 0]])
         >>> replay(mem, [1, 1, 1, 1], 2).tolist()
         [[1.0, 1.0, -1.0, -1.0], [1.0, -1.0, 1.0, -1.0]]
@@ -36,7 +36,7 @@ def sequence(
 def replay(mem: Memory, cues: ArrayLike, steps: int) -> Array:
     """The `steps` states that follow each cue, shape (..., steps, units).
 
-    Example:
+    Examples:
         >>> replay(sequence([[1, 1], [1, 0]], cyclic=True), [1, 1], 3).tolist()
         [[1.0, -1.0], [1.0, 1.0], [1.0, -1.0]]
     """

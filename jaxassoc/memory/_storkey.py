@@ -26,7 +26,7 @@ def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
         patterns: Two-valued rows, shape (patterns, units), in the order to learn them.
         mask: Which patterns to store, shape (patterns,).
 
-    Example:
+    Examples:
         >>> round(float(storkey([[1, 1, -1, -1], [1, -1, 1, -1]]).matrix()[0, 3]), 3)
         -0.75
     """

@@ -59,7 +59,7 @@ def retrieve(
     Returns:
         Shape (..., units), or (...,) followed by the shape of a value.
 
-    Example:
+    Examples:
         >>> retrieve([[1, 1], [2, 2], [100, 100]], [1.2, 0.9]).round(3).tolist()
         [1.0, 1.0]
     """
@@ -85,7 +85,7 @@ def energy(
 
     With a fixed `beta`, a step of "euclidean" or "dot" retrieval never raises it.
 
-    Example:
+    Examples:
         >>> energy([[0, 0], [9, 9]], [1, 2], beta=1.0).round(3).item()
         5.0
     """

@@ -46,7 +46,7 @@ def crosstalk(patterns: ArrayLike, targets: ArrayLike = None, *, ax: Axes | None
         targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> ax = crosstalk([[1, 1, 1, 1], [1, 1, 0, 0]])
         >>> [text.get_text() for text in ax.get_legend().texts]
         ['measured: 0.0% below −1', 'normal curve: 4.2% below −1']
@@ -88,7 +88,7 @@ def basin(basins: Basin | Mapping[Any, Basin], *, ax: Axes | None = None) -> Axe
         basins: From `analysis.basin`, or a dict of them.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import memory
         >>> result = analysis.basin(jax.random.key(0), memory.hebbian([[0] * 5]), [0] * 5)
@@ -129,7 +129,7 @@ def capacity(
             curve for "exact", so there "iterated" marks the critical load.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import memory
         >>> sweep = analysis.capacity(jax.random.key(0), memory.hebbian, 200, [0.02, 0.4], trials=4)

@@ -19,7 +19,7 @@ def automaton(result: Automaton, *, steps: int = 20, ax: Axes | None = None) -> 
         steps: How many of the first steps to draw. A star marks where a run settled.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> from jaxassoc import linear
         >>> ax = automaton(linear.automaton([[2, 0], [0, 1]], [3, 4]))
         >>> [line.get_xydata().round(2).tolist() for line in ax.lines[1:]]

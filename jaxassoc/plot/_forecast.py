@@ -42,7 +42,7 @@ def forecast(
         channel: The number of the channel to draw, or its name if `past` is a DataFrame.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> ax = forecast(Forecast([3, 4], [2, 2], [4, 6]), past=[1, 2])
         >>> [line.get_xydata().tolist() for line in ax.lines]
         [[[-1.0, 1.0], [0.0, 2.0]], [[1.0, 3.0], [2.0, 4.0]]]

@@ -30,7 +30,7 @@ def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None 
             on-line learning, where E = ½ Σ e² is that of a single sample, gets about 50 blocks.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> learning_curve([8, 4, 2, 1], average=2).lines[0].get_xydata().tolist()
         [[0.5, 6.0], [2.5, 1.5]]
     """

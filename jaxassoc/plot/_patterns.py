@@ -37,7 +37,7 @@ def patterns(
         columns: The most images in a row. By default 10, and for a dict, all.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> ax = patterns({"stored": [[1, 0, 0, 1]], "cue": [[1, 1, 0, 1]]}, reference=[1, 0, 0, 1])
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['stored', 'cue']

@@ -33,7 +33,7 @@ def film_strip(
         frames: The most states to show. They are evenly spaced, from the cue to the last.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> path = memory.trajectory(memory.hebbian([[1, 0, 0, 1]]), [1, 1, 0, 1], steps=2)
         >>> [label.get_text() for label in film_strip(path).get_xticklabels()]
@@ -76,7 +76,7 @@ def animation(
         A matplotlib animation. Keep it in a variable while it plays. `.save("recall.gif")` writes
         it, and `IPython.display.HTML(film.to_jshtml())` plays it in a notebook.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> path = memory.trajectory(memory.hebbian([[1, 0, 0, 1]]), [1, 1, 0, 1], steps=1)
         >>> animation(path).to_jshtml().count("data:image/png")
@@ -110,7 +110,7 @@ def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | No
         trajectories: From `memory.trajectory`, or a dict of them.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> from jaxassoc import memory
         >>> path = memory.trajectory(memory.hebbian([[1, 0, 0, 1]]), [1, 1, 0, 1], steps=2)
         >>> energy(path).lines[0].get_ydata().tolist()

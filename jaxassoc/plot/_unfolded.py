@@ -22,7 +22,7 @@ def unfolded(net: Unfolded, *, ax: Axes | None = None) -> Axes:
         net: From `fir.unfold`.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import fir
         >>> layers = fir.init(jax.random.key(0), (2, 2, 2, 1), taps=3)

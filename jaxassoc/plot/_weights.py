@@ -32,7 +32,7 @@ def weights(source: memory.Memory | rnn.Network | ArrayLike, *, ax: Axes | None 
         source: A linear memory, a recurrent network, or a matrix (inputs, outputs).
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> weights(memory.hebbian([[1, -1]])).images[0].get_array().tolist()
         [[0.0, -1.0], [-1.0, 0.0]]
     """
@@ -57,7 +57,7 @@ def filters(layers: Layers, layer: int = 0, *, ax: Axes | None = None) -> Axes:
         layer: Which of its layers to draw.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> from jaxassoc import fir
         >>> synapse = fir.Layer(np.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), np.zeros(1))
         >>> filters((synapse,)).lines[0].get_ydata().tolist()
@@ -88,7 +88,7 @@ def delays(layers: tuple[delay.Layer, ...], *, ax: Axes | None = None) -> Axes:
         layers: A network from `delay`.
         ax: Where to draw. By default, a new figure.
 
-    Example:
+    Examples:
         >>> layer = delay.Layer(np.array([[0.8]]), np.array([[3.4]]), np.zeros(1), max_delay=6)
         >>> delays((layer,)).lines[0].get_xydata().tolist()
         [[3.4, 0.8]]

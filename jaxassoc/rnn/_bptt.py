@@ -54,7 +54,7 @@ def bptt(
     Returns:
         E and a gradient shaped like `params`, both summed over the leading axes.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> error, grads = rnn.bptt(params, [[0], [0]], [[jnp.nan], [2]])
@@ -95,7 +95,7 @@ def train_epochs(
     Returns:
         As `jaxassoc.train`, with one loss for each epoch of each pass.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> params, u = rnn.init(jax.random.key(0), 1, 3), jnp.ones((25, 1))
         >>> rnn.train_epochs(params, u, u / 2, optax.sgd(0.01), epoch=10, passes=2).losses.shape

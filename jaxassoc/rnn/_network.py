@@ -76,7 +76,7 @@ def init(
     Returns:
         A pytree with `.recurrent` (units, units), `.input` (inputs, units) and `.bias`.
 
-    Example:
+    Examples:
         >>> params = init(jax.random.key(0), 2, 5, outputs=1)
         >>> params.recurrent.shape, params.input.shape, params.readout.shape
         ((5, 5), (2, 5), (5, 1))
@@ -120,7 +120,7 @@ def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
     Returns:
         The state, shape (*batch_shape, units).
 
-    Example:
+    Examples:
         >>> initial_state(init(jax.random.key(0), 1, 3)).tolist()
         [0.0, 0.0, 0.0]
     """
@@ -140,7 +140,7 @@ def apply(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Arra
     Returns:
         The readout (..., time, outputs) if there is one, or else the units (..., time, units).
 
-    Example:
+    Examples:
         >>> apply(init(jax.random.key(0), 1, 3), [[1], [0]]).shape
         (2, 3)
     """
@@ -150,7 +150,7 @@ def apply(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Arra
 def states(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Array:
     """Like `apply`, but the units (..., time, units) even where there is a readout.
 
-    Example:
+    Examples:
         >>> states(init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
         (2, 3)
     """
@@ -168,7 +168,7 @@ def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Arra
     Returns:
         The next state (..., units), and the output as in `apply`, without its time axis.
 
-    Example:
+    Examples:
         >>> params = init(jax.random.key(0), 1, 3, outputs=1)
         >>> state, y = step(params, initial_state(params), [1])
         >>> state.shape, y.shape
@@ -188,7 +188,7 @@ def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Arra
     Returns:
         The next state (..., units), and the outputs as in `apply`.
 
-    Example:
+    Examples:
         >>> params = init(jax.random.key(0), 1, 3, outputs=1)
         >>> state, y = stream(params, initial_state(params), [[1], [0]])
         >>> state.shape, y.shape

@@ -69,7 +69,7 @@ def rtrl(params: Network, u: ArrayLike, targets: ArrayLike) -> tuple[Array, Netw
         u: Inputs, shape (..., time, inputs).
         targets: Desired outputs, as in `bptt`.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> rnn.rtrl(rnn.init(jax.random.key(0), 1, 3), [[0], [0]], [[jnp.nan], [2]])[0].item()
         2.0
@@ -97,7 +97,7 @@ def train_online(
     Returns:
         `.params`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> u = jnp.ones((200, 1))
         >>> result = rnn.train_online(rnn.init(jax.random.key(0), 1, 3), u, u / 2, 0.1)
@@ -115,7 +115,7 @@ def online_state(params: Network, batch_shape: tuple[int, ...] = ()) -> OnlineSt
         params: The network.
         batch_shape: The leading axes of the samples to come.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> rnn.online_state(rnn.init(jax.random.key(0), 1, 3)).sensitivities.shape
         (6, 3, 3)
@@ -147,7 +147,7 @@ def online_step(
     Returns:
         The next carry, and the errors d − y before the update, shape (..., k).
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> carry, e = rnn.online_step((params, rnn.online_state(params)), ([0], [2]), 0.25)
@@ -171,7 +171,7 @@ def online_gradient(
     Returns:
         The next state, and a pair: the errors d − y, and the gradient of this sample's error.
 
-    Example:
+    Examples:
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> state, (e, grads) = rnn.online_gradient(params, rnn.online_state(params), [0], [2])

@@ -15,7 +15,7 @@ MOST_GAPS_PER_ROW = 10
 class Recordings(tuple):
     """Several recordings of one system, of any lengths. A plain list is always one recording.
 
-    Example:
+    Examples:
         >>> len(Recordings([[1.0, 2.0, 3.0], [4.0, 5.0]]))
         2
     """

@@ -54,7 +54,7 @@ def fit(
     Raises:
         ValueError: If the data are too few or unusable, or if no usable model is left.
 
-    Example:
+    Examples:
         >>> from jaxassoc import series
         >>> u = np.random.default_rng(0).normal(size=43)
         >>> model = series.fit(jax.random.key(0), 2 * u[:40], u[:40])

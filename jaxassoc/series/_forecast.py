@@ -56,7 +56,7 @@ def forecast(
     Returns:
         `.value`, `.lower` and `.upper`, each shaped like y with `steps` rows.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import series
         >>> y = [2.0 * t for t in range(40)]
@@ -111,7 +111,7 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
     Returns:
         An array shaped like y, NaN until the past spans `model.lags` rows.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import series
         >>> model = series.fit(jax.random.key(0), [2.0 * t for t in range(40)])

@@ -36,7 +36,7 @@ def scores(y: ArrayLike, prediction: ArrayLike) -> Scores:
     Returns:
         `.rmse`, `.mae`, `.nmse` and `.fit`.
 
-    Example:
+    Examples:
         >>> [float(s) for s in scores([0, 4, 9], [1, 3, float("nan")])]
         [1.0, 1.0, 0.25, 50.0]
     """

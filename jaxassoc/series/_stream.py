@@ -33,7 +33,7 @@ def initial_state(model: Model, y: ArrayLike | None = None, u: ArrayLike | None 
     Returns:
         A pytree of fixed size. `forecast` takes it in place of the past.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import series
         >>> model = series.fit(jax.random.key(0), [2.0 * t for t in range(40)])
@@ -66,7 +66,7 @@ def step(
     Returns:
         The next state, and the prediction, shaped like `y_t`. It is what `predict` gives.
 
-    Example:
+    Examples:
         >>> import jax
         >>> from jaxassoc import series
         >>> model = series.fit(jax.random.key(0), [2.0 * t for t in range(40)])
