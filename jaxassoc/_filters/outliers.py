@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from jaxassoc._filters.blocks import Backward
 from jaxassoc._jax import einsum, everywhere
+from jaxassoc._sharding import varying_like
 
 RANGE = 1e3  # how far the largest sample may exceed most of the others
 
@@ -36,7 +37,8 @@ def filter_by_taps(weights: Array, x: Array) -> tuple[Array, Backward]:
         def term(lag: Array) -> Array:
             return einsum(subscripts, weights[lag], signal(starts[lag]))
 
-        return lax.scan(lambda v, lag: (v + term(lag), None), term(lags[0]), lags[1:])[0][None]
+        zeros = varying_like(jnp.zeros(jax.eval_shape(term, 0).shape, x.dtype), x, weights)
+        return lax.scan(lambda v, lag: (v + term(lag), None), zeros, lags)[0][None]
 
     lags, past = jnp.arange(len(weights)), shifts(x, memory, 0)
 

@@ -67,11 +67,15 @@ class Store(NamedTuple):
         blur = DOUBT * jnp.finfo(q.dtype).eps * own
         doubtful = own - top < blur
 
+        def unrivalled() -> Array:
+            near = (scores > top - 2 * blur).astype(q.dtype).sum(-1, keepdims=True)
+            return everywhere(~doubtful | (near == 1))
+
         def subtract() -> tuple[Array, Array]:
             return lax.map(jax.checkpoint(self._by_subtraction), (q, known)), jnp.zeros_like(own)
 
-        rivals = (scores > top - 2 * blur).astype(q.dtype).sum(-1, keepdims=True) - 1
-        sure = everywhere(~doubtful | (rivals == 0))
+        clear = everywhere(~doubtful)
+        sure = lax.cond(clear, lambda: clear, unrivalled)
         return lax.cond(sure, lambda: (scores, -own), jax.checkpoint(subtract))
 
     def _by_subtraction(self, query: tuple[Array, Array | None]) -> Array:
