@@ -7,8 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxassoc._blocks import map_blocks
 from jaxassoc._jax import everywhere, matmul
 from jaxassoc._scale import magnitude
+from jaxassoc._sharding import devices_under
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
 DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
@@ -72,7 +74,8 @@ class Store(NamedTuple):
             return everywhere(~doubtful | (near == 1))
 
         def subtract() -> tuple[Array, Array]:
-            return lax.map(jax.checkpoint(self._by_subtraction), (q, known)), jnp.zeros_like(own)
+            few = jax.checkpoint(jax.vmap(self._by_subtraction))
+            return map_blocks(few, (q, known), devices_under(q)), jnp.zeros_like(own)
 
         clear = everywhere(~doubtful)
         sure = lax.cond(clear, lambda: clear, unrivalled)
