@@ -37,7 +37,7 @@ def as_array(x: ArrayLike, name: str) -> Any:
 
 
 def _from_host(x: ArrayLike) -> np.ndarray:
-    array = x.astype(float).filled(np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
+    array = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
     if array.dtype.kind in "US" or (array.dtype == object and str in map(type, array.flat)):
         raise TypeError("it holds text")
     if array.dtype == object or not array.dtype.isnative:
