@@ -7,10 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._blocks import map_blocks
 from jaxassoc._jax import everywhere, matmul
 from jaxassoc._scale import magnitude
-from jaxassoc._sharding import devices_under
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
 DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
@@ -54,7 +52,7 @@ class Store(NamedTuple):
     def _scores(self, q: Array, known: Array | None) -> tuple[Array, Array | int]:
         """The scores, less a part that is the same for every pattern, and that part."""
         if self.similarity == "euclidean" and self.keys.size <= SMALL_STORE:
-            return jax.vmap(self._by_subtraction)((q, known)), 0
+            return _by_subtraction(self.keys, q, known), 0
         if self.similarity == "dot":
             return matmul(q, self.keys.T), 0
         squares = self.squares
@@ -74,16 +72,21 @@ class Store(NamedTuple):
             return everywhere(~doubtful | (near == 1))
 
         def subtract() -> tuple[Array, Array]:
-            few = jax.checkpoint(jax.vmap(self._by_subtraction))
-            return map_blocks(few, (q, known), devices_under(q)), jnp.zeros_like(own)
+            # A unit at a time, so that no array has queries × patterns × units entries.
+            def add(total: Array, unit: Any) -> tuple[Array, None]:
+                return total + jax.checkpoint(_by_subtraction)(*unit), None
+
+            units = jax.tree.map(lambda a: a.T[..., None], (self.keys, q, known))
+            return lax.scan(add, jnp.zeros_like(scores), units, unroll=4)[0], jnp.zeros_like(own)
 
         clear = everywhere(~doubtful)
         sure = lax.cond(clear, lambda: clear, unrivalled)
         return lax.cond(sure, lambda: (scores, -own), jax.checkpoint(subtract))
 
-    def _by_subtraction(self, query: tuple[Array, Array | None]) -> Array:
-        q, known = query
-        return -((q[None] - self.keys) ** 2).sum(-1, where=None if known is None else known[None])
+
+def _by_subtraction(keys: Array, q: Array, known: Array | None) -> Array:
+    squares = (q[:, None] - keys[None]) ** 2
+    return -squares.sum(-1, where=None if known is None else known[:, None])
 
 
 def _inverse_length(squares: Array) -> Array:
