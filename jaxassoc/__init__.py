@@ -1,9 +1,9 @@
 """Associative memories and temporal neural networks in JAX."""
 
 from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, plot, rnn, series, theory
-from jaxassoc._check_grad import GradCheck, check_grad, squared_error
 from jaxassoc._files import load, save
-from jaxassoc._training import Trained, train
+from jaxassoc._temporal.check_grad import GradCheck, check_grad, squared_error
+from jaxassoc._temporal.train import Trained, train
 
 __all__ = [
     "GradCheck",

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import erf, gammaln, ndtr, ndtri
 
-from jaxassoc._inputs import ArrayLike, as_float, check_range, is_traced
-from jaxassoc._jax import jit
+from jaxassoc._core.inputs import ArrayLike, as_float, check_range, is_traced
+from jaxassoc._core.jax import jit
 
 __all__ = [
     "critical_load",

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._signals import delayed, pad_time
+from jaxassoc._temporal.signals import delayed, pad_time
 
 Backward: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """From δ at a filter bank's output: Σₜ x(t − l)ᵀ δ(t) for each lag, and δ filtered backward."""

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._filters.blocks import Backward
-from jaxassoc._jax import einsum, matmul
 
 
 def filter_blocks(weights: Array, x: Array, first: int, length: int) -> tuple[Array, Backward]:

@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jaxassoc._core.jax import einsum
 from jaxassoc._filters.blocks import Backward
-from jaxassoc._jax import einsum
-from jaxassoc._signals import delayed
+from jaxassoc._temporal.signals import delayed
 
 MOST_SYNAPSES_WITHOUT_MATMUL = 256
 

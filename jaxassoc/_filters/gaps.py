@@ -7,9 +7,9 @@ network runs with a zero in its place, and the outputs that read it are marked a
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._core.jax import everywhere
 from jaxassoc._filters.layers import Layers, receptive_field
-from jaxassoc._jax import everywhere
-from jaxassoc._signals import count_recent, delayed
+from jaxassoc._temporal.signals import count_recent, delayed
 
 
 def without_gaps(layers: Layers, x: Array) -> tuple[Array, Array]:

@@ -8,9 +8,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._activations import Activation, check_activation
-from jaxassoc._inputs import as_count
-from jaxassoc._signals import cast_like
+from jaxassoc._core.inputs import as_count
+from jaxassoc._temporal.activations import Activation, check_activation
+from jaxassoc._temporal.signals import cast_like
 
 
 class Layer(Protocol):

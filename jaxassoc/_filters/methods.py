@@ -9,9 +9,9 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 from jax import Array
 
+from jaxassoc._core.jax import by_device
 from jaxassoc._filters import dft, direct, fft, outliers
 from jaxassoc._filters.blocks import Backward, overlapped
-from jaxassoc._jax import by_device
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this

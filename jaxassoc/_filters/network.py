@@ -9,14 +9,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._activations import activate
+from jaxassoc._core.jax import jit
+from jaxassoc._core.sharding import devices_under
 from jaxassoc._filters import methods, outliers
 from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
 from jaxassoc._filters.gaps import without_gaps
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
-from jaxassoc._jax import jit
-from jaxassoc._sharding import devices_under
-from jaxassoc._signals import (
+from jaxassoc._temporal.activations import activate
+from jaxassoc._temporal.signals import (
     check_signal,
     check_targets,
     half_square,

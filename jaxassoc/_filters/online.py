@@ -11,15 +11,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._activations import activate
-from jaxassoc._blocks import scan_blocks
+from jaxassoc._core.blocks import scan_blocks
+from jaxassoc._core.inputs import float_dtype, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._core.sharding import varying_like
 from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._filters.rows import from_rows, suits_rows, to_rows
-from jaxassoc._inputs import float_dtype, shape_error
-from jaxassoc._jax import jit
-from jaxassoc._scale import finite_or_nan
-from jaxassoc._sharding import varying_like
-from jaxassoc._signals import (
+from jaxassoc._temporal.activations import activate
+from jaxassoc._temporal.signals import (
     cast,
     cast_like,
     check_state,
@@ -27,7 +27,7 @@ from jaxassoc._signals import (
     check_targets,
     output_errors,
 )
-from jaxassoc._training import diverged, in_range, learned
+from jaxassoc._temporal.train import diverged, in_range, learned
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
 

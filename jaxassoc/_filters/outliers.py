@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._core.jax import einsum, everywhere
+from jaxassoc._core.sharding import varying_like
 from jaxassoc._filters.blocks import Backward
-from jaxassoc._jax import einsum, everywhere
-from jaxassoc._sharding import varying_like
 
 RANGE = 1e3  # how far the largest sample may exceed most of the others
 

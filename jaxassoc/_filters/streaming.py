@@ -5,13 +5,13 @@ from typing import TypeAlias
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._activations import activate
+from jaxassoc._core.inputs import float_dtype
+from jaxassoc._core.jax import jit
+from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._filters.layers import Layer, Layers, check_layers
 from jaxassoc._filters.network import apply
-from jaxassoc._inputs import float_dtype
-from jaxassoc._jax import jit
-from jaxassoc._scale import finite_or_nan
-from jaxassoc._signals import (
+from jaxassoc._temporal.activations import activate
+from jaxassoc._temporal.signals import (
     cast,
     cast_like,
     check_sample,

@@ -10,12 +10,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc import memory
-from jaxassoc._blocks import map_blocks
-from jaxassoc._inputs import ArrayLike, as_array, as_count, as_key, check_option, shape_error
-from jaxassoc._jax import jit
-from jaxassoc._packed import unpack
-from jaxassoc._random_bits import choose
-from jaxassoc._twovalued import as_bipolar, nan_unless
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.inputs import ArrayLike, as_array, as_count, as_key, check_option, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._packed import unpack
+from jaxassoc.bits._random import choose
+from jaxassoc.bits._twovalued import as_bipolar, nan_unless
 from jaxassoc.memory._arguments import as_states
 
 ENUMERATED_UNITS = 16  # up to here, every cue is tried

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc import memory
-from jaxassoc._inputs import (
+from jaxassoc._core.inputs import (
     ArrayLike,
     as_array,
     as_count,
@@ -21,10 +21,10 @@ from jaxassoc._inputs import (
     is_traced,
     shape_error,
 )
-from jaxassoc._jax import afresh, jit
-from jaxassoc._progress import progress_bar
-from jaxassoc._twovalued import as_bipolar, failed
+from jaxassoc._core.jax import afresh, jit
+from jaxassoc._core.progress import progress_bar
 from jaxassoc.analysis._trials import Design, Setting, flips, run_trials
+from jaxassoc.bits._twovalued import as_bipolar, failed
 
 MOST_BITS = 2**31
 

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc import bits, memory
-from jaxassoc._blocks import map_blocks
-from jaxassoc._inputs import as_count, as_key, check_option, is_traced
-from jaxassoc._jax import jit
-from jaxassoc._packed import pack, unpack
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.inputs import as_count, as_key, check_option, is_traced
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._arguments import check_memory
 from jaxassoc.memory._update import Dynamics, same
 

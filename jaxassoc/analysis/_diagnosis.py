@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxassoc import bits, linear, memory, theory
-from jaxassoc._inputs import ArrayLike, as_array, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
 from jaxassoc.analysis._attempt import Attempt, rows
 from jaxassoc.analysis._stability import as_stored, stable
 

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc import _packed
-from jaxassoc._blocks import map_blocks
-from jaxassoc._inputs import ArrayLike, as_array, as_rows, float_dtype, shape_error
-from jaxassoc._jax import jit
-from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.inputs import ArrayLike, as_array, as_rows, float_dtype, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc.bits import _packed
+from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid
 
 
 class Kind(enum.IntEnum):

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc import memory
-from jaxassoc._inputs import ArrayLike, as_setting, float_dtype, shape_error
-from jaxassoc._jax import jit
-from jaxassoc._packed import pack
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.inputs import ArrayLike, as_setting, float_dtype, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._packed import pack
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._arguments import Pairs, as_pairs, as_states
 from jaxassoc.memory._update import same
 

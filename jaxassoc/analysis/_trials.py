@@ -9,10 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc import bits, memory
-from jaxassoc._blocks import map_blocks
-from jaxassoc._inputs import is_traced
-from jaxassoc._jax import by_device, jit
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.inputs import is_traced
+from jaxassoc._core.jax import by_device, jit
+from jaxassoc._core.sharding import devices_under
 from jaxassoc.memory._arguments import check_memory
 
 Rule: TypeAlias = Callable[..., memory.Memory]

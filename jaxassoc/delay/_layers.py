@@ -11,12 +11,12 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc import fir
-from jaxassoc._activations import Activation
+from jaxassoc._core.inputs import as_key, float_dtype, is_traced
+from jaxassoc._core.jax import jit
+from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
-from jaxassoc._inputs import as_key, float_dtype, is_traced
-from jaxassoc._jax import jit
-from jaxassoc._random_weights import Shapes, draw_each, random_weights
-from jaxassoc._scale import finite_or_nan
+from jaxassoc._temporal.activations import Activation
+from jaxassoc._temporal.weights import Shapes, draw_each, random_weights
 
 
 @jax.tree_util.register_dataclass

@@ -6,12 +6,12 @@ from typing import Any
 import optax
 from jax import Array
 
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
+from jaxassoc._core.jax import jit
 from jaxassoc._filters import online
 from jaxassoc._filters.online import Online, OnlineState, Rates
-from jaxassoc._inputs import ArrayLike, as_float, as_setting
-from jaxassoc._jax import jit
-from jaxassoc._signals import as_sample
-from jaxassoc._training import in_range
+from jaxassoc._temporal.signals import as_sample
+from jaxassoc._temporal.train import in_range
 from jaxassoc.delay._layers import Layers
 
 

@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._activations import Activation, activate, check_activation
-from jaxassoc._inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
-from jaxassoc._jax import afresh, einsum, jit
-from jaxassoc._scale import finite_or_nan
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
+from jaxassoc._core.jax import afresh, einsum, jit
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._temporal.activations import Activation, activate, check_activation
 from jaxassoc.fir._layers import Layer, Layers
 
 MAX_TAPS = 2**26

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._activations import Activation
+from jaxassoc._core.inputs import as_key
+from jaxassoc._core.jax import jit
 from jaxassoc._filters import layers as stack
-from jaxassoc._inputs import as_key
-from jaxassoc._jax import jit
-from jaxassoc._random_weights import Shapes, random_weights
-from jaxassoc._signals import affine
+from jaxassoc._temporal.activations import Activation
+from jaxassoc._temporal.signals import affine
+from jaxassoc._temporal.weights import Shapes, random_weights
 
 
 @jax.tree_util.register_dataclass

@@ -2,10 +2,10 @@
 
 from jax import Array
 
+from jaxassoc._core.inputs import ArrayLike, as_float
 from jaxassoc._filters import network, streaming
 from jaxassoc._filters.layers import Layers, Stack
 from jaxassoc._filters.streaming import State
-from jaxassoc._inputs import ArrayLike, as_float
 
 
 def apply(layers: Layers, x: ArrayLike) -> Array:

@@ -2,11 +2,11 @@
 
 from jax import Array
 
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
 from jaxassoc._filters import online
 from jaxassoc._filters.layers import Layers, Stack
 from jaxassoc._filters.online import Online, OnlineState, Rates
-from jaxassoc._inputs import ArrayLike, as_float, as_setting
-from jaxassoc._signals import as_sample
+from jaxassoc._temporal.signals import as_sample
 
 
 def train_online(

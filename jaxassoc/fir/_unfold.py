@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._activations import activate
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
+from jaxassoc._core.jax import einsum, jit
+from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._filters.layers import as_sizes, as_taps, check_layers
-from jaxassoc._inputs import ArrayLike, as_count, as_float, check_option, shape_error
-from jaxassoc._jax import einsum, jit
-from jaxassoc._scale import finite_or_nan
-from jaxassoc._signals import cast_like, half_square, output_errors, usable
+from jaxassoc._temporal.activations import activate
+from jaxassoc._temporal.signals import cast_like, half_square, output_errors, usable
 from jaxassoc.fir._layers import Layer, Layers
 
 

@@ -2,7 +2,7 @@
 
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_array, check_representable, float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, check_representable, float_dtype, shape_error
 
 
 def as_matrix(x: ArrayLike, name: str) -> Array:

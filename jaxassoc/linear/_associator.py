@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_array, as_setting, shape_error
-from jaxassoc._jax import jit, matmul
-from jaxassoc._scale import finite_or_nan, magnitude
+from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, shape_error
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.scale import finite_or_nan, magnitude
 from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import solve
 

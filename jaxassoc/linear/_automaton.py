@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
-from jaxassoc._jax import everywhere, jit, matmul
-from jaxassoc._scale import magnitude
-from jaxassoc._sharding import varying_like
+from jaxassoc._core.inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
+from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc._core.scale import magnitude
+from jaxassoc._core.sharding import varying_like
 from jaxassoc.linear._arrays import as_matrix, floats
 
 DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_count, as_setting
-from jaxassoc._jax import jit, matmul
-from jaxassoc._scale import magnitude
+from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.scale import magnitude
 from jaxassoc.linear._arrays import as_matrix, as_system, float_system
 from jaxassoc.linear._direct import least_squares
 

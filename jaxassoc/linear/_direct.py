@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_optional_setting, as_setting
-from jaxassoc._jax import jit, matmul
-from jaxassoc._scale import magnitude
+from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.scale import magnitude
 from jaxassoc.linear._arrays import as_matrix, as_system, float_system
 from jaxassoc.linear._factorise import apply_pseudoinverse
 

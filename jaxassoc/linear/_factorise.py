@@ -12,8 +12,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from jaxassoc._jax import matmul
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.jax import matmul
+from jaxassoc._core.sharding import devices_under
 from jaxassoc.linear import _gram
 
 # Inverting a Gram matrix loses a few units of rounding for each unit of its estimated condition.

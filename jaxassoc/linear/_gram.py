@@ -6,8 +6,8 @@ On a CPU this beats LAPACK's Cholesky, whose threads go on spinning while XLA's 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._jax import matmul
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.jax import matmul
+from jaxassoc._core.sharding import devices_under
 
 SPLIT = 8  # the most blocks at each level, and the size of the smallest block
 HALVED_ABOVE = 256  # from this size, the arithmetic that symmetry spares outweighs the extra steps

@@ -2,8 +2,8 @@
 
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, shape_error
-from jaxassoc._jax import jit
+from jaxassoc._core.inputs import ArrayLike, shape_error
+from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import Pairs, as_pairs, check_memory
 from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._hebb import add_hebbian

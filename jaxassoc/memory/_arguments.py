@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from numpy import ndarray
 
-from jaxassoc._inputs import ArrayLike, as_array, as_mask, as_rows, float_dtype, shape_error
-from jaxassoc._twovalued import failed, read, refuse_invalid, signs
+from jaxassoc._core.inputs import ArrayLike, as_array, as_mask, as_rows, float_dtype, shape_error
+from jaxassoc.bits._twovalued import failed, read, refuse_invalid, signs
 from jaxassoc.memory._base import Memory
 
 T = TypeVar("T")

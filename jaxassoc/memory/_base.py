@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._packed import pack, unpack
+from jaxassoc.bits._packed import pack, unpack
 
 
 class SweepPlan(NamedTuple):

@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, check_option
-from jaxassoc._jax import jit
-from jaxassoc._twovalued import nan_unless, signs
+from jaxassoc._core.inputs import ArrayLike, check_option
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._twovalued import nan_unless, signs
 from jaxassoc.memory._arguments import check_memory
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._recall import recall

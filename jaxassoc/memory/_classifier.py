@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_rows, is_traced, shape_error
-from jaxassoc._jax import jit
+from jaxassoc._core.inputs import ArrayLike, as_rows, is_traced, shape_error
+from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._dense import dense

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_count, as_setting
-from jaxassoc._jax import everywhere, jit, matmul
-from jaxassoc._packed import overlaps, pack
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
+from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc.bits._packed import overlaps, pack
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._arguments import Pairs, as_pairs
 from jaxassoc.memory._base import Memory, SweepPlan
 

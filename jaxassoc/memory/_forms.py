@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._jax import matmul
-from jaxassoc._packed import overlaps, pack, unpack
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.jax import matmul
+from jaxassoc.bits._packed import overlaps, pack, unpack
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._base import Memory, SweepPlan
 
 MAX_WEIGHTS = 2**32  # 16 GiB in float32

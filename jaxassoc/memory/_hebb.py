@@ -5,9 +5,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
-from jaxassoc._jax import jit, matmul
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._arguments import Pairs, as_pairs
 from jaxassoc.memory._forms import Factors, Matrix, from_matrix, from_product, multiply
 

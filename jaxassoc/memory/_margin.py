@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_count, as_setting
-from jaxassoc._jax import jit, matmul
+from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
+from jaxassoc._core.jax import jit, matmul
 from jaxassoc.memory._arguments import Pairs, as_pairs
 from jaxassoc.memory._forms import Factors, Matrix, from_product
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, float_dtype
-from jaxassoc._jax import jit
-from jaxassoc._packed import pack, unpack
-from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid, signs
+from jaxassoc._core.inputs import ArrayLike, float_dtype
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid, signs
 from jaxassoc.memory._arguments import as_states, check_memory
 from jaxassoc.memory._base import Memory
 

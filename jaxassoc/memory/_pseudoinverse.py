@@ -5,9 +5,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_optional_setting, as_setting, check_option
-from jaxassoc._jax import jit
-from jaxassoc._twovalued import failed
+from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, check_option
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._twovalued import failed
 from jaxassoc.linear._descent import descend
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._arguments import Pairs, as_pairs

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._inputs import (
+from jaxassoc._core.inputs import (
     ArrayLike,
     as_array,
     as_count,
@@ -19,10 +19,10 @@ from jaxassoc._inputs import (
     float_dtype,
     shape_error,
 )
-from jaxassoc._jax import jit
-from jaxassoc._packed import pack, unpack
-from jaxassoc._sharding import varying_like
-from jaxassoc._twovalued import failed, nan_unless, read, refuse_invalid
+from jaxassoc._core.jax import jit
+from jaxassoc._core.sharding import varying_like
+from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid
 from jaxassoc.memory._arguments import as_states
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._settle import Run, Status, settle

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_rows
-from jaxassoc._jax import jit
+from jaxassoc._core.inputs import ArrayLike, as_rows
+from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._hebb import hebbian

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.sharding import devices_under
 from jaxassoc.memory._update import Dynamics, same
 
 # The last cues still moving are gathered into a smaller batch, at a cost in compile time.

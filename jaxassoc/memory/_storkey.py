@@ -7,9 +7,9 @@ u = (x/2 − h)/n. So a block of patterns changes W by two matrix products, or c
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike
-from jaxassoc._jax import jit, matmul
-from jaxassoc._twovalued import failed
+from jaxassoc._core.inputs import ArrayLike
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc.bits._twovalued import failed
 from jaxassoc.memory._arguments import Pairs, as_pairs
 from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_matrix, from_product, multiply
 

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._jax import matmul
-from jaxassoc._twovalued import signs
+from jaxassoc._core.jax import matmul
+from jaxassoc.bits._twovalued import signs
 from jaxassoc.memory._base import Memory
 
 BLOCK = 32

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._packed import pack, unpack
-from jaxassoc._random_bits import random_words
+from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.bits._random import random_words
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._sweep import sweep
 

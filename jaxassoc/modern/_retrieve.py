@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._blocks import map_blocks
-from jaxassoc._inputs import (
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.inputs import (
     ArrayLike,
     as_array,
     as_count,
@@ -20,8 +20,8 @@ from jaxassoc._inputs import (
     float_dtype,
     shape_error,
 )
-from jaxassoc._jax import by_device, everywhere, jit, matmul
-from jaxassoc._twovalued import nan_unless
+from jaxassoc._core.jax import by_device, everywhere, jit, matmul
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.modern._store import SMALL_STORE, Store, prepare
 
 SHARPNESS = 30.0

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._jax import everywhere, matmul
-from jaxassoc._reduce import greatest, least, together, total
-from jaxassoc._scale import magnitude
+from jaxassoc._core.jax import everywhere, matmul
+from jaxassoc._core.reduce import greatest, least, together, total
+from jaxassoc._core.scale import magnitude
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
 DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted

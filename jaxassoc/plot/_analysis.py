@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxassoc import analysis, bits
 from jaxassoc import theory as predicted
-from jaxassoc._inputs import ArrayLike, check_option
+from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc.analysis import Basin, Capacity
 from jaxassoc.plot._arguments import check_result, named, on_host
 from jaxassoc.plot._canvas import (

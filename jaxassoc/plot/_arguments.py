@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, as_array, is_traced
+from jaxassoc._core.inputs import ArrayLike, as_array, is_traced
 
 
 def on_host(x: ArrayLike, name: str) -> np.ndarray:

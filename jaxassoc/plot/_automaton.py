@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxassoc._inputs import as_count
+from jaxassoc._core.inputs import as_count
 from jaxassoc.linear import Automaton
 from jaxassoc.plot._arguments import check_result, on_host
 from jaxassoc.plot._canvas import BLUE, GREY, INK, VERMILION, Axes, Entries, chart, legend

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike
-from jaxassoc._recordings import read_signal
+from jaxassoc._core.inputs import ArrayLike
 from jaxassoc.plot._arguments import check_result, on_host
 from jaxassoc.plot._canvas import (
     BLUE,
@@ -19,6 +18,7 @@ from jaxassoc.plot._canvas import (
     whole_ticks,
 )
 from jaxassoc.series import Forecast
+from jaxassoc.series._data.recordings import read_signal
 
 
 def forecast(

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from jaxassoc import fir, rnn
-from jaxassoc._inputs import as_count, shape_error
-from jaxassoc._training import Trained
+from jaxassoc._core.inputs import as_count, shape_error
+from jaxassoc._temporal.train import Trained
 from jaxassoc.linear import Descent
 from jaxassoc.plot._arguments import named, on_host
 from jaxassoc.plot._canvas import Axes, chart, curve, legend, whole_ticks

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, as_count, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_count, shape_error
 from jaxassoc.plot._arguments import on_host
 from jaxassoc.plot._canvas import INK, Axes, axes, legend
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxassoc import analysis, memory
-from jaxassoc._inputs import ArrayLike, as_count
+from jaxassoc._core.inputs import ArrayLike, as_count
 from jaxassoc.plot import _mosaic
 from jaxassoc.plot._arguments import named
 from jaxassoc.plot._canvas import LITERAL, Axes

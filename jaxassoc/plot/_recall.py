@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, as_count, as_setting
+from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc.memory import Trajectory
 from jaxassoc.plot import _mosaic
 from jaxassoc.plot._arguments import check_result, named, on_host

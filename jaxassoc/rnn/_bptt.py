@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jaxassoc._activations import slope_from_output
-from jaxassoc._inputs import ArrayLike, as_count, as_float
-from jaxassoc._jax import by_device, jit, matmul
-from jaxassoc._sharding import varying_like
-from jaxassoc._signals import (
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float
+from jaxassoc._core.jax import by_device, jit, matmul
+from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.activations import slope_from_output
+from jaxassoc._temporal.signals import (
     cast_like,
     delayed,
     half_square,
@@ -21,7 +21,7 @@ from jaxassoc._signals import (
     spoil,
     spoil_targets,
 )
-from jaxassoc._training import Trained, descend
+from jaxassoc._temporal.train import Trained, descend
 from jaxassoc.rnn._errors import check_epoch, outer_sum, visible_errors, with_readout_gradient
 from jaxassoc.rnn._network import Network, as_state, leak_like, prepare, run, start
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import shape_error
-from jaxassoc._jax import einsum
-from jaxassoc._signals import check_signal, check_targets, output_errors
+from jaxassoc._core.inputs import shape_error
+from jaxassoc._core.jax import einsum
+from jaxassoc._temporal.signals import check_signal, check_targets, output_errors
 from jaxassoc.rnn._network import Network, check_network, read
 
 

@@ -9,8 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._activations import Activation, activate, check_activation
-from jaxassoc._inputs import (
+from jaxassoc._core.inputs import (
     ArrayLike,
     as_count,
     as_float,
@@ -19,11 +18,12 @@ from jaxassoc._inputs import (
     is_traced,
     shape_error,
 )
-from jaxassoc._jax import jit
-from jaxassoc._random_weights import random_weights
-from jaxassoc._scale import finite_or_nan
-from jaxassoc._sharding import varying_like
-from jaxassoc._signals import affine, check_sample, check_signal, spoil, usable
+from jaxassoc._core.jax import jit
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.activations import Activation, activate, check_activation
+from jaxassoc._temporal.signals import affine, check_sample, check_signal, spoil, usable
+from jaxassoc._temporal.weights import random_weights
 
 
 @jax.tree_util.register_dataclass

@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype
-from jaxassoc._jax import einsum, jit, matmul
-from jaxassoc._scale import finite_or_nan
-from jaxassoc._sharding import varying_like
-from jaxassoc._signals import (
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype
+from jaxassoc._core.jax import einsum, jit, matmul
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.signals import (
     as_sample,
     cast,
     cast_like,
@@ -22,7 +22,7 @@ from jaxassoc._signals import (
     half_square,
     spoil_targets,
 )
-from jaxassoc._training import diverged, learned
+from jaxassoc._temporal.train import diverged, learned
 from jaxassoc.rnn._errors import check_epoch, check_visible, visible_errors, with_readout_gradient
 from jaxassoc.rnn._network import Network, advance, initial_state, leak_like, prepare
 

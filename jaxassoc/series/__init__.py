@@ -1,7 +1,7 @@
 """From a recording to a forecast in one call: forecasting and system identification."""
 
-from jaxassoc._recordings import Recordings
 from jaxassoc.series._committee import State
+from jaxassoc.series._data.recordings import Recordings
 from jaxassoc.series._families import ARX, FIR, NARX, Polynomial, Recurrent
 from jaxassoc.series._fit import fit
 from jaxassoc.series._forecast import Forecast, forecast, predict

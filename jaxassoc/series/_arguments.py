@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike
-from jaxassoc._recordings import Signal, check_finite, read_pair, read_sample
+from jaxassoc._core.inputs import ArrayLike
+from jaxassoc.series._data.recordings import Signal, check_finite, read_pair, read_sample
 from jaxassoc.series._model import Model
 from jaxassoc.series._scaling import encode
 

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxassoc._jax import jit
+from jaxassoc._core.jax import jit
 
 
 def on_device(*trees: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import optax
 
-from jaxassoc._inputs import as_count, check_option
+from jaxassoc._core.inputs import as_count, check_option
 
 MOST_NAMED_WEIGHTS = 3000
 """Of a polynomial or a small network whose sizes the user gives."""

@@ -9,7 +9,7 @@ import optax
 from jax import Array
 
 from jaxassoc import fir
-from jaxassoc._training import descend
+from jaxassoc._temporal.train import descend
 from jaxassoc.series._committee import Candidate
 from jaxassoc.series._families import FIR
 from jaxassoc.series._nets import FirNet

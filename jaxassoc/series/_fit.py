@@ -7,9 +7,9 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_key, float_dtype, is_traced
-from jaxassoc._progress import progress_bar
-from jaxassoc._recordings import Recordings, check_finite, read_pair
+from jaxassoc._core.inputs import ArrayLike, as_key, float_dtype, is_traced
+from jaxassoc._core.progress import progress_bar
+from jaxassoc.series._data.recordings import Recordings, check_finite, read_pair
 from jaxassoc.series._families import Family, as_families
 from jaxassoc.series._fir_nets import fir_taps
 from jaxassoc.series._model import Model

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, as_count, is_traced
-from jaxassoc._recordings import read_signal
+from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
 from jaxassoc.series._arguments import check_model, scaled_inputs, signals
 from jaxassoc.series._backends import numpy_or_jax, on_device
 from jaxassoc.series._committee import Committee, State
+from jaxassoc.series._data.recordings import read_signal
 from jaxassoc.series._intervals import Intervals, NonNegative, interval
 from jaxassoc.series._model import Model
 from jaxassoc.series._nets import RecurrentNet

@@ -10,7 +10,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 from jax.scipy.linalg import cho_factor, cho_solve
 
-from jaxassoc._jax import einsum, jit
+from jaxassoc._core.jax import einsum, jit
 
 TRIALS = (0.2, 1.0, 8.0)
 """Each iteration tries the last damping times each of these, and keeps the best step."""

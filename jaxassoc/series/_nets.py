@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc import fir
-from jaxassoc._jax import matmul
+from jaxassoc._core.jax import matmul
 
 
 class PolynomialNet(NamedTuple):

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._inputs import float_dtype, is_traced
-from jaxassoc._jax import jit
+from jaxassoc._core.inputs import float_dtype, is_traced
+from jaxassoc._core.jax import jit
 from jaxassoc.series._backends import on_device
 from jaxassoc.series._committee import Committee, State, advance, blank_state, run
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc._inputs import float_dtype
+from jaxassoc._core.inputs import float_dtype
 from jaxassoc.series._backends import numpy_or_jax
 
 

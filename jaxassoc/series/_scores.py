@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, float_dtype
-from jaxassoc._recordings import check_finite, read_signal
+from jaxassoc._core.inputs import ArrayLike, float_dtype
 from jaxassoc.series._backends import numpy_or_jax
+from jaxassoc.series._data.recordings import check_finite, read_signal
 
 
 class Scores(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxassoc._inputs import ArrayLike, float_dtype
+from jaxassoc._core.inputs import ArrayLike, float_dtype
 from jaxassoc.series._arguments import check_model, samples, signals
 from jaxassoc.series._committee import State
 from jaxassoc.series._model import Model

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxassoc._training import descend
+from jaxassoc._temporal.train import descend
 from jaxassoc.series._committee import Candidate
 from jaxassoc.series._families import MOST_NAMED_WEIGHTS, NARX, Recurrent, name_of
 from jaxassoc.series._jacobians import ONE_STEP, ROLLOUT

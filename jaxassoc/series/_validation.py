@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._jax import jit
+from jaxassoc._core.jax import jit
 from jaxassoc.series._committee import Candidate, alone, blank_state, run
 from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxassoc import series
-from jaxassoc._recordings import read_pair, read_signal
+from jaxassoc.series._data.recordings import read_pair, read_signal
 from tests.series.systems import TRAIN, fit_arx, linear_model, linear_plant, rmse
 
 Y, U = linear_plant()

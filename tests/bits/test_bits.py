@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
 
-from jaxassoc import _packed, _random_bits, bits
-from jaxassoc._twovalued import read
+from jaxassoc import bits
+from jaxassoc.bits import _packed, _random
+from jaxassoc.bits._twovalued import read
 
 KEY = jax.random.key(0)
 
@@ -68,7 +69,7 @@ def test_what_is_not_a_key_is_refused(key):
 
 def test_random_words_are_those_of_jax():
     key = jax.random.PRNGKey(7)
-    words = jax.jit(_random_bits.random_words, static_argnums=1)(key, (3, 5))
+    words = jax.jit(_random.random_words, static_argnums=1)(key, (3, 5))
     np.testing.assert_array_equal(words, jax.random.bits(key, (3, 5), jnp.uint32))
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.sharding import devices_under
 
 
 class Term(NamedTuple):

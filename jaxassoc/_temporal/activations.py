@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._inputs import check_option
+from jaxassoc._core.inputs import check_option
 
 Activation: TypeAlias = str | Callable[[Array], Array]
 """The name of a built-in activation, or a function that acts on each element alone."""

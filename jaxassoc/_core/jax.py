@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from jaxassoc._sharding import auto_sharded
+from jaxassoc._core.sharding import auto_sharded
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -26,6 +26,17 @@ def matmul(a: Array, b: Array) -> Array:
 def by_device(*, cpu: T, accelerator: T) -> T:
     """A setting that changes speed alone. A CPU wants work to fit its cache, others few steps."""
     return cpu if jax.default_backend() == "cpu" else accelerator
+
+
+def per_device(function: Callable[[T], Any], *, cpu: T, accelerator: T) -> Any:
+    """`function(setting)`, with the setting of the device on which the work runs.
+
+    A setting changes speed alone: a CPU wants work to fit its cache, and others want few steps.
+    Both calls are traced, and must give the same shapes, but only one is compiled.
+    """
+    if cpu == accelerator:
+        return function(cpu)
+    return lax.platform_dependent(cpu=lambda: function(cpu), default=lambda: function(accelerator))
 
 
 @custom_vmap

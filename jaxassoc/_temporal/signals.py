@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_float, float_dtype, shape_error
-from jaxassoc._jax import jit, matmul
-from jaxassoc._scale import finite_or_nan
+from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype, shape_error
+from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.scale import finite_or_nan
 
 Tree = TypeVar("Tree")
 

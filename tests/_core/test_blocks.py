@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxassoc._blocks import MOST_ROWS_SCANNED, scan_blocks
+from jaxassoc._core.blocks import MOST_ROWS_SCANNED, scan_blocks
 
 
 @pytest.mark.parametrize("count", [MOST_ROWS_SCANNED + 5, 2 * MOST_ROWS_SCANNED])

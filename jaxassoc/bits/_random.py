@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._packed import num_words, pack
+from jaxassoc.bits._packed import num_words, pack
 
 
 def random_words(key: Array, shape: tuple[int, ...]) -> Array:

@@ -5,8 +5,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxassoc._jax import einsum
-from jaxassoc._twovalued import signs
+from jaxassoc._core.jax import einsum
+from jaxassoc.bits._twovalued import signs
 
 WORD = 32
 

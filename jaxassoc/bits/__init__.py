@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._inputs import (
+from jaxassoc._core.inputs import (
     ArrayLike,
     as_array,
     as_count,
@@ -22,11 +22,11 @@ from jaxassoc._inputs import (
     is_traced,
     shape_error,
 )
-from jaxassoc._jax import einsum, jit
-from jaxassoc._packed import num_words, unpack
-from jaxassoc._random_bits import choose
-from jaxassoc._reduce import together, total
-from jaxassoc._twovalued import (
+from jaxassoc._core.jax import einsum, jit
+from jaxassoc._core.reduce import together, total
+from jaxassoc.bits._packed import num_words, unpack
+from jaxassoc.bits._random import choose
+from jaxassoc.bits._twovalued import (
     are_two_values,
     as_bipolar,
     extremes,
@@ -68,11 +68,11 @@ def random(key: Array, shape: int | Sequence[int]) -> Array:
         (3, 100)
     """
     sizes: Any = shape if np.ndim(shape) else (shape,)
-    return _random(as_key(key), tuple(as_count("shape", size, minimum=0) for size in sizes))
+    return _random_signs(as_key(key), tuple(as_count("shape", size, minimum=0) for size in sizes))
 
 
 @jit("shape")
-def _random(key: Array, shape: tuple[int, ...]) -> Array:
+def _random_signs(key: Array, shape: tuple[int, ...]) -> Array:
     *batch, units = shape or (1,)
     words = jax.random.bits(key, (*batch, num_words(units)), jnp.uint32)
     return unpack(words, units, jnp.float32).reshape(shape)

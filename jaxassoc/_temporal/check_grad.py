@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._inputs import ArrayLike, as_float, as_setting, float_dtype, is_traced
-from jaxassoc._jax import afresh, jit
-from jaxassoc._signals import cast_like, half_square, output_errors
-from jaxassoc._training import Rule
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, is_traced
+from jaxassoc._core.jax import afresh, jit
+from jaxassoc._temporal.signals import cast_like, half_square, output_errors
+from jaxassoc._temporal.train import Rule
 
 
 class GradCheck(NamedTuple):

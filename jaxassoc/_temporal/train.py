@@ -10,10 +10,10 @@ import numpy as np
 import optax
 from jax import Array, lax
 
-from jaxassoc._inputs import ArrayLike, as_count, as_float, as_key, is_traced
-from jaxassoc._jax import afresh, jit
-from jaxassoc._progress import progress_bar
-from jaxassoc._signals import cast_like
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_key, is_traced
+from jaxassoc._core.jax import afresh, jit
+from jaxassoc._core.progress import progress_bar
+from jaxassoc._temporal.signals import cast_like
 
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 """`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxassoc._inputs import ArrayLike, as_array, float_dtype, is_traced
-from jaxassoc._jax import jit
-from jaxassoc._reduce import Term, greatest, least, together
+from jaxassoc._core.inputs import ArrayLike, as_array, float_dtype, is_traced
+from jaxassoc._core.jax import jit
+from jaxassoc._core.reduce import Term, greatest, least, together
 
 
 def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, Array]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike
+from jaxassoc._core.inputs import ArrayLike
 
 MOST_GAPS_PER_ROW = 10
 

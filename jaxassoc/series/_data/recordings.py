@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxassoc._inputs import ArrayLike, as_array, is_traced, shape_error
-from jaxassoc._time_index import is_pandas, rows_alone, rows_together
+from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
+from jaxassoc.series._data.time_index import is_pandas, rows_alone, rows_together
 
 
 class Recordings(tuple):

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._sharding import devices_under
+from jaxassoc._core.sharding import devices_under
 
 MOST_ROWS_SCANNED = 2**15
 

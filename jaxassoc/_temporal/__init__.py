@@ -1,0 +1,1 @@
+"""What the FIR, delay and recurrent networks share."""

@@ -1,0 +1,1 @@
+"""Users' recordings, with their names, times and units."""
