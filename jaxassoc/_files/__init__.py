@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from jaxassoc._files.nodes import Unsupported, decode, encode
+from jaxassoc._files.versions import VERSION
 
-VERSION = 1
 HEADER = "jaxassoc"
 
 
@@ -59,7 +59,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 header = json.loads(arrays[HEADER].tobytes()) if HEADER in arrays else None
                 if header is not None and not header["version"] > VERSION:
-                    return decode(header["value"], arrays)
+                    return decode(header["value"], arrays, header["version"])
         except Unsupported as error:
             raise ValueError(f"{path} {error}") from None
         except _DAMAGE as error:

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxassoc._files.classes import CLASSES
-from jaxassoc._inputs import is_traced
+from jaxassoc._core.inputs import is_traced
+from jaxassoc._files.classes import CLASSES, MIGRATIONS
+from jaxassoc._files.versions import migrate
 
 _NAMES = {container: name for name, container in CLASSES.items()}
 
@@ -58,21 +59,25 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
     )
 
 
-def decode(node: Any, arrays: Mapping[str, np.ndarray]) -> Any:
-    """The value that a node stands for."""
+def decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
+    """The value that a node of this format version stands for."""
     match node:
         case None | bool() | int() | float() | str():
             return node
         case {"tuple": items}:
-            return tuple(decode(item, arrays) for item in items)
+            return tuple(decode(item, arrays, version) for item in items)
         case {"list": items}:
-            return [decode(item, arrays) for item in items]
+            return [decode(item, arrays, version) for item in items]
         case {"dict": items}:
-            return {decode(key, arrays): decode(value, arrays) for key, value in items}
-        case {"class": name} if name not in CLASSES:
-            raise Unsupported(f"holds a {name!r}, which this release lacks. Upgrade jaxassoc.")
+            return {
+                decode(key, arrays, version): decode(value, arrays, version) for key, value in items
+            }
         case {"class": name, "fields": fields}:
-            return CLASSES[name](**{field: decode(item, arrays) for field, item in fields.items()})
+            fields = {field: decode(item, arrays, version) for field, item in fields.items()}
+            name, fields = migrate(MIGRATIONS, version, name, fields)
+            if name not in CLASSES:
+                raise Unsupported(f"holds a {name!r}, which this release lacks. Upgrade jaxassoc.")
+            return CLASSES[name](**fields)
         case {"key": entry, "impl": impl}:
             return jax.random.wrap_key_data(jnp.asarray(arrays[entry]), impl=impl)
         case {"jax": entry, "dtype": name}:

@@ -118,8 +118,11 @@ def test_a_cut_or_changed_file_is_refused_or_still_right(path):
     [
         (lambda path: path.write_text("a,b\n1,2\n"), "not a jaxassoc file"),
         (lambda path: np.savez(path, weights=np.eye(2)), "not a jaxassoc file"),
-        (lambda path: write(path, {"version": 2, "value": {"new": 1}}), "version 2.*Upgrade"),
-        (lambda path: write(path, {"version": 1, "value": {"class": "a.B"}}), "a.B.*Upgrade"),
+        (lambda path: write(path, {"version": 9, "value": {"new": 1}}), "version 9.*Upgrade"),
+        (
+            lambda path: write(path, {"version": 1, "value": {"class": "a.B", "fields": {}}}),
+            "a.B.*Upgrade",
+        ),
         (lambda path: write(path, {"version": 1, "value": {"numpy": "a"}}, a=[None]), "pickle"),
     ],
 )

@@ -1,0 +1,11 @@
+"""The saved containers of real matrices and patterns."""
+
+from jaxassoc import linear
+from jaxassoc._files.versions import Migrations
+
+CLASSES: dict[str, type] = {
+    "linear.Automaton": linear.Automaton,
+    "linear.Descent": linear.Descent,
+}
+
+MIGRATIONS: Migrations = {}
