@@ -1,0 +1,36 @@
+import functools
+
+import jax
+
+import jaxassoc
+from jaxassoc import series
+from tests.devices.calls.common import signal
+from tests.saved import FOLDER
+
+
+def each_model(function):
+    """Use a fitted model of every family."""
+
+    def call(key, x):
+        return [function(model, *signal(x).T) for model in models()]
+
+    return call
+
+
+@functools.cache
+def models():
+    with jax.ensure_compile_time_eval():
+        return list(jaxassoc.load(FOLDER / "v1-models.npz")["value"]["models"].values())
+
+
+CALLS = {
+    "series.forecast": each_model(lambda model, y, u: series.forecast(model, y[:-3], 3, u)),
+    "series.initial_state": each_model(lambda model, y, u: series.initial_state(model, y, u).lead),
+    "series.predict": each_model(lambda model, y, u: series.predict(model, y, u, horizon=2)[9:]),
+    "series.scores": lambda key, x: series.scores(signal(x), 2 * signal(x)),
+    "series.step": each_model(
+        lambda model, y, u: series.step(model, series.initial_state(model), y[0], u[0])[1]
+    ),
+}
+
+EXEMPT = {"series.fit": "searches on the host"}
