@@ -14,9 +14,9 @@ from jaxassoc import fir
 from jaxassoc._core.inputs import as_key, float_dtype, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._filters.layers import check_layers, layer_plan, per_layer
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.weights import Shapes, draw_each, random_weights
+from jaxassoc.fir._stack import check_layers, layer_plan, per_layer
 
 
 @jax.tree_util.register_dataclass

@@ -1,6 +1,6 @@
 """FIR networks: multilayer perceptrons in which every synapse is a causal filter."""
 
-from jaxassoc._filters.online import Online, Store
+from jaxassoc.fir._causal import Online, Store
 from jaxassoc.fir._continuous import continuous_neuron, from_impulse_response
 from jaxassoc.fir._layers import Layer, init, receptive_field
 from jaxassoc.fir._network import (

@@ -10,10 +10,10 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import as_key
 from jaxassoc._core.jax import jit
-from jaxassoc._filters import layers as stack
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import affine
 from jaxassoc._temporal.weights import Shapes, random_weights
+from jaxassoc.fir import _stack as stack
 
 
 @jax.tree_util.register_dataclass

@@ -3,9 +3,10 @@
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float
-from jaxassoc._filters import network, streaming
-from jaxassoc._filters.layers import Layers, Stack
-from jaxassoc._filters.streaming import State
+from jaxassoc.fir import _stream as streaming
+from jaxassoc.fir._fast import pieces as network
+from jaxassoc.fir._stack import Layers, Stack
+from jaxassoc.fir._stream import State
 
 
 def apply(layers: Layers, x: ArrayLike) -> Array:

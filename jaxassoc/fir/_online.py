@@ -3,10 +3,10 @@
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
-from jaxassoc._filters import online
-from jaxassoc._filters.layers import Layers, Stack
-from jaxassoc._filters.online import Online, OnlineState, Rates
 from jaxassoc._temporal.signals import as_sample
+from jaxassoc.fir import _causal as online
+from jaxassoc.fir._causal import Online, OnlineState, Rates
+from jaxassoc.fir._stack import Layers, Stack
 
 
 def train_online(

@@ -9,9 +9,9 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, shape_error
 from jaxassoc._core.jax import everywhere, jit
-from jaxassoc._filters import network
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import count_recent, delayed, full_windows
+from jaxassoc.fir._fast import pieces as network
 from jaxassoc.fir._layers import Layers, init, receptive_field
 
 

@@ -13,10 +13,10 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._filters.layers import as_sizes, as_taps, check_layers
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import cast_like, half_square, output_errors, usable
 from jaxassoc.fir._layers import Layer, Layers
+from jaxassoc.fir._stack import as_sizes, as_taps, check_layers
 
 
 @jax.tree_util.register_dataclass

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from jaxassoc import check_grad, fir, squared_error
-from jaxassoc._filters import methods
+from jaxassoc.fir._fast import plan as methods
 from tests.temporal import KEY, PHI, assert_close, fir_loop, randomised, seeds, signal
 
 

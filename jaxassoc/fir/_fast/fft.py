@@ -4,8 +4,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.jax import einsum
-from jaxassoc._filters.blocks import Backward
 from jaxassoc._temporal.signals import delayed
+from jaxassoc.fir._fast.blocks import Backward
 
 MOST_SYNAPSES_WITHOUT_MATMUL = 256
 

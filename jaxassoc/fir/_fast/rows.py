@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
-from jaxassoc._filters.layers import Layer, Layers
 from jaxassoc._temporal.activations import Activation
+from jaxassoc.fir._stack import Layer, Layers
 
 MOST_WEIGHTS = 2**13  # beyond this, a layer is as fast in its own shape
 LONGEST_PLAIN_SUM = 32  # XLA makes one row's product a sum, and takes a longer one in slow stages

@@ -11,10 +11,6 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import jit
 from jaxassoc._core.sharding import devices_under
-from jaxassoc._filters import methods, outliers
-from jaxassoc._filters.blocks import Backward, from_blocks, to_blocks
-from jaxassoc._filters.gaps import without_gaps
-from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import (
     check_signal,
@@ -26,6 +22,11 @@ from jaxassoc._temporal.signals import (
     spoil_targets,
     usable,
 )
+from jaxassoc.fir._fast import outliers
+from jaxassoc.fir._fast import plan as methods
+from jaxassoc.fir._fast.blocks import Backward, from_blocks, to_blocks
+from jaxassoc.fir._gaps import without_gaps
+from jaxassoc.fir._stack import Layers, check_layers, receptive_field, stack_like
 
 Plan = tuple[int, list[str]]
 """The block length, and each layer's method."""

@@ -8,8 +8,6 @@ from jax import Array
 from jaxassoc._core.inputs import float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._filters.layers import Layer, Layers, check_layers
-from jaxassoc._filters.network import apply
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import (
     cast,
@@ -20,6 +18,8 @@ from jaxassoc._temporal.signals import (
     full_windows,
     spoil,
 )
+from jaxassoc.fir._fast.pieces import apply
+from jaxassoc.fir._stack import Layer, Layers, check_layers
 
 MOST_VALUES_BY_WINDOWS = 2**12  # a short chunk is quicker, and quicker to compile, without blocks
 

@@ -16,8 +16,6 @@ from jaxassoc._core.inputs import float_dtype, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._filters.layers import Layers, check_layers, receptive_field, stack_like
-from jaxassoc._filters.rows import from_rows, suits_rows, to_rows
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import (
     cast,
@@ -28,6 +26,8 @@ from jaxassoc._temporal.signals import (
     output_errors,
 )
 from jaxassoc._temporal.train import diverged, in_range, learned
+from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
+from jaxassoc.fir._stack import Layers, check_layers, receptive_field, stack_like
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
 

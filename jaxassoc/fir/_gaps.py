@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import everywhere
-from jaxassoc._filters.layers import Layers, receptive_field
 from jaxassoc._temporal.signals import count_recent, delayed
+from jaxassoc.fir._stack import Layers, receptive_field
 
 
 def without_gaps(layers: Layers, x: Array) -> tuple[Array, Array]:

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.jax import by_device
-from jaxassoc._filters import dft, direct, fft, outliers
-from jaxassoc._filters.blocks import Backward, overlapped
+from jaxassoc.fir._fast import dft, fft, outliers
+from jaxassoc.fir._fast import toeplitz as direct
+from jaxassoc.fir._fast.blocks import Backward, overlapped
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this

@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, everywhere
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._filters.blocks import Backward
+from jaxassoc.fir._fast.blocks import Backward
 
 RANGE = 1e3  # how far the largest sample may exceed most of the others
 

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from jaxassoc._filters import blocks, methods
+from jaxassoc.fir._fast import blocks
+from jaxassoc.fir._fast import plan as methods
 from tests.temporal import assert_close, signal
 
 

@@ -1,1 +1,0 @@
-"""Networks whose synapses are filters: the machinery behind `fir` and `delay`."""
