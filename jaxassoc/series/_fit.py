@@ -10,14 +10,14 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_key, float_dtype, is_traced
 from jaxassoc._core.progress import progress_bar
 from jaxassoc.series._data.recordings import Recordings, check_finite, read_pair
-from jaxassoc.series._families import Family, as_families
-from jaxassoc.series._fir_nets import fir_taps
-from jaxassoc.series._model import Model
-from jaxassoc.series._network_search import add_networks
-from jaxassoc.series._scaling import encode, standardising
-from jaxassoc.series._search import add_polynomials, search_linear
-from jaxassoc.series._selection import assemble
-from jaxassoc.series._timeline import Timeline
+from jaxassoc.series._data.scaling import encode, standardising
+from jaxassoc.series._families.base import Family, as_families
+from jaxassoc.series._families.fir import fir_taps
+from jaxassoc.series._model.model import Model
+from jaxassoc.series._search.networks import add_networks
+from jaxassoc.series._search.search import add_polynomials, search_linear
+from jaxassoc.series._search.selection import assemble
+from jaxassoc.series._search.timeline import Timeline
 
 LEAST_SAMPLES = 16
 MOST_CHANNELS = 100

@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
-from jaxassoc.series._arguments import check_model, scaled_inputs, signals
-from jaxassoc.series._backends import numpy_or_jax, on_device
-from jaxassoc.series._committee import Committee, State
+from jaxassoc.series._data.arguments import check_model, scaled_inputs, signals
+from jaxassoc.series._data.backends import numpy_or_jax, on_device
 from jaxassoc.series._data.recordings import read_signal
-from jaxassoc.series._intervals import Intervals, NonNegative, interval
-from jaxassoc.series._model import Model
-from jaxassoc.series._nets import RecurrentNet
-from jaxassoc.series._running import run_over
-from jaxassoc.series._scaling import Scaling, decode
+from jaxassoc.series._data.scaling import Scaling, decode
+from jaxassoc.series._families.nets import RecurrentNet
+from jaxassoc.series._model.committee import Committee, State
+from jaxassoc.series._model.intervals import Intervals, NonNegative, interval
+from jaxassoc.series._model.model import Model
+from jaxassoc.series._model.running import run_over
 
 MEMORY = 2048
 """A forecast from NumPy data reads only so many of the newest measurements of each output."""

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, float_dtype
-from jaxassoc.series._backends import numpy_or_jax
+from jaxassoc.series._data.backends import numpy_or_jax
 from jaxassoc.series._data.recordings import check_finite, read_signal
 
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from jaxassoc._core.inputs import ArrayLike, float_dtype
-from jaxassoc.series._arguments import check_model, samples, signals
-from jaxassoc.series._committee import State
-from jaxassoc.series._model import Model
-from jaxassoc.series._running import at_rest, run_one, run_over
-from jaxassoc.series._scaling import decode
+from jaxassoc.series._data.arguments import check_model, samples, signals
+from jaxassoc.series._data.scaling import decode
+from jaxassoc.series._model.committee import State
+from jaxassoc.series._model.model import Model
+from jaxassoc.series._model.running import at_rest, run_one, run_over
 
 
 def initial_state(model: Model, y: ArrayLike | None = None, u: ArrayLike | None = None) -> State:

@@ -4,11 +4,11 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from scipy.optimize import curve_fit
 
-from jaxassoc.series import _levenberg
-from jaxassoc.series._committee import Frame
-from jaxassoc.series._jacobians import ROLLOUT
-from jaxassoc.series._levenberg import Predictor, Problem, levenberg_marquardt
-from jaxassoc.series._nets import RecurrentNet
+from jaxassoc.series._families import levenberg as _levenberg
+from jaxassoc.series._families.jacobians import ROLLOUT
+from jaxassoc.series._families.levenberg import Predictor, Problem, levenberg_marquardt
+from jaxassoc.series._families.nets import RecurrentNet
+from jaxassoc.series._model.committee import Frame
 
 
 def decay(shared, w, t):

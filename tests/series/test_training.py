@@ -4,13 +4,13 @@ import jax
 import numpy as np
 from scipy.optimize import minimize
 
-from jaxassoc.series._jacobians import ONE_STEP
-from jaxassoc.series._levenberg import Predictor, Problem, levenberg_marquardt
-from jaxassoc.series._nets import NeuralNet
-from jaxassoc.series._selection import _weights
-from jaxassoc.series._tasks import rollout_task
-from jaxassoc.series._timeline import Taps, Timeline
-from jaxassoc.series._validation import Result
+from jaxassoc.series._families.jacobians import ONE_STEP
+from jaxassoc.series._families.levenberg import Predictor, Problem, levenberg_marquardt
+from jaxassoc.series._families.nets import NeuralNet
+from jaxassoc.series._families.training import rollout_task
+from jaxassoc.series._search.selection import _weights
+from jaxassoc.series._search.timeline import Taps, Timeline
+from jaxassoc.series._search.validation import Result
 
 
 def test_each_output_counts_by_its_own_noise_against_the_weight_decay():

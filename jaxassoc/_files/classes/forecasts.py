@@ -2,24 +2,26 @@
 
 from jaxassoc import series
 from jaxassoc._files.versions import Migrations
-from jaxassoc.series import _committee, _intervals, _model, _nets, _scaling
+from jaxassoc.series._data import scaling
+from jaxassoc.series._families import nets
+from jaxassoc.series._model import committee, intervals, model
 
 CLASSES: dict[str, type] = {
-    "series.Candidate": _committee.Candidate,
-    "series.Committee": _committee.Committee,
-    "series.FirNet": _nets.FirNet,
+    "series.Candidate": committee.Candidate,
+    "series.Committee": committee.Committee,
+    "series.FirNet": nets.FirNet,
     "series.Forecast": series.Forecast,
-    "series.Frame": _committee.Frame,
-    "series.Intervals": _intervals.Intervals,
+    "series.Frame": committee.Frame,
+    "series.Intervals": intervals.Intervals,
     "series.Model": series.Model,
-    "series.NeuralNet": _nets.NeuralNet,
-    "series.NonNegative": _intervals.NonNegative,
-    "series.PolynomialNet": _nets.PolynomialNet,
-    "series.RecurrentNet": _nets.RecurrentNet,
-    "series.Scaling": _scaling.Scaling,
+    "series.NeuralNet": nets.NeuralNet,
+    "series.NonNegative": intervals.NonNegative,
+    "series.PolynomialNet": nets.PolynomialNet,
+    "series.RecurrentNet": nets.RecurrentNet,
+    "series.Scaling": scaling.Scaling,
     "series.Scores": series.Scores,
     "series.State": series.State,
-    "series.ValidationErrors": _model.ValidationErrors,
+    "series.ValidationErrors": model.ValidationErrors,
 }
 
 MIGRATIONS: Migrations = {}

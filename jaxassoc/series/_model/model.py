@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxassoc.series._committee import Committee
-from jaxassoc.series._intervals import Intervals, NonNegative
-from jaxassoc.series._scaling import Scaling
-from jaxassoc.series._validation import report_leads
+from jaxassoc.series._data.scaling import Scaling
+from jaxassoc.series._model.committee import Committee
+from jaxassoc.series._model.intervals import Intervals, NonNegative
+from jaxassoc.series._search.validation import report_leads
 
 
 class ValidationErrors(NamedTuple):

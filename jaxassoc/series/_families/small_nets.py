@@ -6,11 +6,17 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxassoc.series._families import NARX, Recurrent
-from jaxassoc.series._nets import NeuralNet, RecurrentNet
-from jaxassoc.series._tasks import Phase, afford, one_step_task, rollout_task, train_folds
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline
-from jaxassoc.series._validation import Trial
+from jaxassoc.series._families.base import NARX, Recurrent
+from jaxassoc.series._families.nets import NeuralNet, RecurrentNet
+from jaxassoc.series._families.training import (
+    Phase,
+    afford,
+    one_step_task,
+    rollout_task,
+    train_folds,
+)
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline
+from jaxassoc.series._search.validation import Trial
 
 NARX_WEIGHTS = 200
 LIMITS = (3.0, 10.0, 3.0)

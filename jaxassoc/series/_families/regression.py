@@ -6,10 +6,10 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxassoc.series._committee import Candidate
-from jaxassoc.series._nets import PolynomialNet
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
-from jaxassoc.series._validation import Trial
+from jaxassoc.series._families.nets import PolynomialNet
+from jaxassoc.series._model.committee import Candidate
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
+from jaxassoc.series._search.validation import Trial
 
 RIDGES = 10.0 ** np.arange(-9, 1.1, 0.5)
 SEARCH_ROWS = 8192

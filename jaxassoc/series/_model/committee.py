@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc.series._nets import Net
-from jaxassoc.series._roots import from_roots, to_roots
+from jaxassoc.series._data.roots import from_roots, to_roots
+from jaxassoc.series._families.nets import Net
 
 MUTED = 1e-9
 """The factor on the weight of a candidate that cannot be trusted at this step."""

@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike
 from jaxassoc.series._data.recordings import Signal, check_finite, read_pair, read_sample
-from jaxassoc.series._model import Model
-from jaxassoc.series._scaling import encode
+from jaxassoc.series._data.scaling import encode
+from jaxassoc.series._model.model import Model
 
 
 def check_model(model: Model) -> None:

@@ -9,8 +9,8 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import float_dtype, is_traced
 from jaxassoc._core.jax import jit
-from jaxassoc.series._backends import on_device
-from jaxassoc.series._committee import Committee, State, advance, blank_state, run
+from jaxassoc.series._data.backends import on_device
+from jaxassoc.series._model.committee import Committee, State, advance, blank_state, run
 
 CHUNK = 256
 """NumPy data run in chunks of this length, so that a new length needs no new compilation."""

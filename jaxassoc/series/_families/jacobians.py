@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from jaxassoc.series._committee import Frame, member_step
-from jaxassoc.series._levenberg import Predictor
-from jaxassoc.series._nets import Net, NeuralNet
+from jaxassoc.series._families.levenberg import Predictor
+from jaxassoc.series._families.nets import Net, NeuralNet
+from jaxassoc.series._model.committee import Frame, member_step
 
 
 def _one_step(shared: None, net: NeuralNet, past: Array, v: Array) -> Array:

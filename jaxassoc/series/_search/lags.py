@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxassoc.series._timeline import Taps, Timeline, evenly
+from jaxassoc.series._search.timeline import Taps, Timeline, evenly
 
 LONGEST_DEAD_TIME = 100
 LONGEST_SEASON = 400

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc.series._committee import alone
-from jaxassoc.series._families import ARX, Polynomial
-from jaxassoc.series._fir_nets import fir_taps
-from jaxassoc.series._lags import dead_times
-from jaxassoc.series._regression import Regression, Structure, regress, same_shapes
-from jaxassoc.series._roots import bends, to_roots
-from jaxassoc.series._running import run_over
-from jaxassoc.series._structures import linear_structures, polynomial_structures
-from jaxassoc.series._timeline import FOLDS, Timeline
-from jaxassoc.series._validation import (
+from jaxassoc.series._data.roots import bends, to_roots
+from jaxassoc.series._families.base import ARX, Polynomial
+from jaxassoc.series._families.fir import fir_taps
+from jaxassoc.series._families.regression import Regression, Structure, regress, same_shapes
+from jaxassoc.series._families.structures import linear_structures, polynomial_structures
+from jaxassoc.series._model.committee import alone
+from jaxassoc.series._model.running import run_over
+from jaxassoc.series._search.lags import dead_times
+from jaxassoc.series._search.timeline import FOLDS, Timeline
+from jaxassoc.series._search.validation import (
     ALL,
     LONG,
     SHORT,

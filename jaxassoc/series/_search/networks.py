@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc.series._families import FAMILIES
-from jaxassoc.series._fir_nets import fir_trial
-from jaxassoc.series._regression import Structure
-from jaxassoc.series._search import Search
-from jaxassoc.series._small_nets import narx_trials, recurrent_trial
-from jaxassoc.series._timeline import Taps
-from jaxassoc.series._validation import ALL, EXACT, NEAR, Result, score
+from jaxassoc.series._families.base import FAMILIES
+from jaxassoc.series._families.fir import fir_trial
+from jaxassoc.series._families.regression import Structure
+from jaxassoc.series._families.small_nets import narx_trials, recurrent_trial
+from jaxassoc.series._search.search import Search
+from jaxassoc.series._search.timeline import Taps
+from jaxassoc.series._search.validation import ALL, EXACT, NEAR, Result, score
 
 MOST_NETWORK_OUTPUTS, MOST_NETWORK_CHANNELS = 6, 12
 LEAST_FOR_NETWORKS, LEAST_FOR_LONG_LAGS = 150, 400

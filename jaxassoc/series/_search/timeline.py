@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc.series._committee import Candidate, Frame
-from jaxassoc.series._nets import Net
+from jaxassoc.series._families.nets import Net
+from jaxassoc.series._model.committee import Candidate, Frame
 
 FOLDS = 4
 LINEAR_ROOM, NONLINEAR_ROOM = 1e3, 0.5

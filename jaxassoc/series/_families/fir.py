@@ -10,11 +10,11 @@ from jax import Array
 
 from jaxassoc import fir
 from jaxassoc._temporal.train import descend
-from jaxassoc.series._committee import Candidate
-from jaxassoc.series._families import FIR
-from jaxassoc.series._nets import FirNet
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
-from jaxassoc.series._validation import Trial, all_folds
+from jaxassoc.series._families.base import FIR
+from jaxassoc.series._families.nets import FirNet
+from jaxassoc.series._model.committee import Candidate
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
+from jaxassoc.series._search.validation import Trial, all_folds
 
 MEMBERS, STEPS = 6, 4000
 PIECE = 96

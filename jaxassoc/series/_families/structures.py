@@ -2,10 +2,10 @@
 
 from math import comb
 
-from jaxassoc.series._families import ARX, MOST_NAMED_WEIGHTS, Polynomial
-from jaxassoc.series._lags import season
-from jaxassoc.series._regression import Structure
-from jaxassoc.series._timeline import Taps, Timeline
+from jaxassoc.series._families.base import ARX, MOST_NAMED_WEIGHTS, Polynomial
+from jaxassoc.series._families.regression import Structure
+from jaxassoc.series._search.lags import season
+from jaxassoc.series._search.timeline import Taps, Timeline
 
 ORDERS = (1, 2, 3, 4, 6, 9, 13, 18, 26, 36, 48)
 NONLINEAR_ORDERS = (1, 2, 3, 4, 6, 10, 20)

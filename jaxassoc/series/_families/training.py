@@ -9,18 +9,18 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxassoc._temporal.train import descend
-from jaxassoc.series._committee import Candidate
-from jaxassoc.series._families import MOST_NAMED_WEIGHTS, NARX, Recurrent, name_of
-from jaxassoc.series._jacobians import ONE_STEP, ROLLOUT
-from jaxassoc.series._levenberg import (
+from jaxassoc.series._families.base import MOST_NAMED_WEIGHTS, NARX, Recurrent, name_of
+from jaxassoc.series._families.jacobians import ONE_STEP, ROLLOUT
+from jaxassoc.series._families.levenberg import (
     Predictor,
     Problem,
     levenberg_marquardt,
     objective,
     predict_all,
 )
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
-from jaxassoc.series._validation import Trial, all_folds
+from jaxassoc.series._model.committee import Candidate
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
+from jaxassoc.series._search.validation import Trial, all_folds
 
 WORK = 5e10
 """Roughly the multiplications that one phase of training may take, and more on long recordings."""

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc.series._roots import from_roots, to_roots
-from jaxassoc.series._scaling import Scaling, decode
-from jaxassoc.series._timeline import Timeline
+from jaxassoc.series._data.roots import from_roots, to_roots
+from jaxassoc.series._data.scaling import Scaling, decode
+from jaxassoc.series._search.timeline import Timeline
 
 DEVIATES = np.linspace(0, 2.5, 11)
 """The table holds the levels that a normal distribution has within so many standard deviations."""

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.jax import jit
-from jaxassoc.series._committee import Candidate, alone, blank_state, run
-from jaxassoc.series._timeline import FOLDS, Taps, Timeline, evenly
+from jaxassoc.series._model.committee import Candidate, alone, blank_state, run
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
 
 STARTS_PER_FOLD = 96
 LONGEST_RUN = 256

@@ -5,12 +5,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxassoc.series._committee import Committee
-from jaxassoc.series._intervals import NonNegative, calibrate
-from jaxassoc.series._model import Model, ValidationErrors
-from jaxassoc.series._scaling import Scaling, encode
-from jaxassoc.series._search import Search
-from jaxassoc.series._validation import EXACT, Result
+from jaxassoc.series._data.scaling import Scaling, encode
+from jaxassoc.series._model.committee import Committee
+from jaxassoc.series._model.intervals import NonNegative, calibrate
+from jaxassoc.series._model.model import Model, ValidationErrors
+from jaxassoc.series._search.search import Search
+from jaxassoc.series._search.validation import EXACT, Result
 
 SHARPNESS = 4
 """A candidate's weight is proportional to its mean squared error to minus this power."""

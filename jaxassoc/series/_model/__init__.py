@@ -1,0 +1,1 @@
+"""A fitted model, and how it runs."""

@@ -1,0 +1,1 @@
+"""How `fit` chooses among the candidates."""
