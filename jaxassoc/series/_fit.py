@@ -8,20 +8,16 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_key, float_dtype, is_traced
-from jaxassoc._core.progress import progress_bar
 from jaxassoc.series._data.recordings import Recordings, check_finite, read_pair
 from jaxassoc.series._data.scaling import encode, standardising
+from jaxassoc.series._data.seasons import find_seasons
 from jaxassoc.series._families.base import Family, as_families
-from jaxassoc.series._families.fir import fir_taps
+from jaxassoc.series._model.assemble import assemble
 from jaxassoc.series._model.model import Model
-from jaxassoc.series._search.networks import add_networks
-from jaxassoc.series._search.search import add_polynomials, search_linear
-from jaxassoc.series._search.selection import assemble
-from jaxassoc.series._search.timeline import Timeline
+from jaxassoc.series._search.search import search
 
 LEAST_SAMPLES = 16
 MOST_CHANNELS = 100
-STAGES = 6  # linear and polynomial models, three families of networks, and the final training
 
 
 def fit(
@@ -67,29 +63,10 @@ def fit(
     families = None if family is None else as_families(family)
     outputs, inputs, recording, names = _join(y, u)
     scaling, input_scaling = standardising(outputs), standardising(inputs)
-    timeline = Timeline(
-        encode(scaling, outputs),
-        encode(input_scaling, inputs),
-        recording,
-        float_dtype(outputs),
-        differenced=np.zeros(outputs.shape[1], bool),
-        bend=np.zeros(outputs.shape[1]),
-    )
-    _check_length(timeline, families or {})
-    with progress_bar(STAGES, "linear models", progress) as bar:
-
-        def begin(stage: str) -> None:
-            bar.set_description(stage)
-            bar.update()
-
-        search = search_linear(timeline, families or {})
-        begin("polynomial models")
-        search = add_polynomials(search, families)
-        search = add_networks(rng, search, families, begin)
-        begin("training on all the data")
-        model = assemble(search, families, (scaling, input_scaling), names)
-        bar.update(STAGES - bar.n)  # some stages may have been skipped
-    return model
+    y, u = encode(scaling, outputs), encode(input_scaling, inputs)
+    seasons = find_seasons(y, recording)
+    found = search(rng, y, u, recording, float_dtype(outputs), families, seasons, progress)
+    return assemble(found, (scaling, input_scaling), names)
 
 
 def _generator(key: Array) -> np.random.Generator:
@@ -143,15 +120,3 @@ def _joined(name: str, parts: Sequence[np.ndarray]) -> np.ndarray:
             f"least {LEAST_SAMPLES}. Time runs along the first axis."
         )
     return x
-
-
-def _check_length(timeline: Timeline, families: dict[str, Any]) -> None:
-    lags = [getattr(family, "lags", None) or 1 for family in families.values()]
-    if "fir" in families:
-        lags.append(1 + sum(taps - 1 for taps in fir_taps(timeline, families["fir"])))
-    most, length = max(lags, default=1), min(timeline.length, len(timeline.measured))
-    if length < 2 * most + 2:
-        raise ValueError(
-            f"y has recordings of {length} samples, but a model that reaches back {most} needs "
-            f"at least {2 * most + 2}. Give longer recordings, or fewer lags."
-        )

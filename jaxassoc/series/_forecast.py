@@ -9,7 +9,6 @@ from jaxassoc.series._data.arguments import check_model, scaled_inputs, signals
 from jaxassoc.series._data.backends import numpy_or_jax, on_device
 from jaxassoc.series._data.recordings import read_signal
 from jaxassoc.series._data.scaling import Scaling, decode
-from jaxassoc.series._families.nets import RecurrentNet
 from jaxassoc.series._model.committee import Committee, State
 from jaxassoc.series._model.intervals import Intervals, NonNegative, interval
 from jaxassoc.series._model.model import Model
@@ -120,7 +119,7 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
 
 def _first_row_needed(committee: Committee, past: np.ndarray, u: np.ndarray) -> int:
     """Delay lines hold nothing from before a stretch with no gap. A recurrent state only fades."""
-    if not any(isinstance(candidate.nets, RecurrentNet) for candidate in committee.candidates):
+    if not any(candidate.nets.fades for candidate in committee.candidates):
         start = max(len(past) - 1 - max(int(c.lags) for c in committee.candidates), 0)
         if not (np.isnan(past[start:]).any() or np.isnan(u[start : len(past)]).any()):
             return start

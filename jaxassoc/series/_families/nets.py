@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxassoc import fir
@@ -30,15 +31,18 @@ class PolynomialNet(NamedTuple):
     terms: Array  # (terms, 3), integers
     products: Array  # (terms, outputs)
 
+    fades = False
+
     def initial_state(self) -> Array:
-        return jnp.zeros_like(self.feedback[:, 0])
+        return _namespace(self.feedback)[0].zeros_like(self.feedback[:, 0])
 
     def predict(self, past: Array, v: Array) -> tuple[Array, Array]:
-        y = self.bias + matmul(past, self.feedback) + matmul(v, self.input)
+        xp, dot = _namespace(past, v, self.bias)
+        y = self.bias + dot(past, self.feedback) + dot(v, self.input)
         if len(self.terms):
-            r = jnp.concatenate([jnp.ones(1, past.dtype), past, v[::-1]])
+            r = xp.concatenate([xp.ones(1, past.dtype), past, v[::-1]])
             i, j, k = self.terms.T
-            y += matmul(r[i] * r[j] * r[k], self.products)
+            y += dot(r[i] * r[j] * r[k], self.products)
         return past, y
 
     def observe(self, past: Array, y: Array, prediction: Array) -> Array:
@@ -52,6 +56,8 @@ class NeuralNet(NamedTuple):
     input: Array  # (taps, units + outputs)
     bias: Array  # (units + outputs,)
     readout: Array  # (units, outputs)
+
+    fades = False
 
     def initial_state(self) -> Array:
         return jnp.zeros_like(self.feedback[:, 0])
@@ -84,6 +90,8 @@ class RecurrentNet:
     leak: float = field(metadata={"static": True})
     limits: tuple[float, ...] = field(metadata={"static": True})  # of each unit's size
 
+    fades = True
+
     def initial_state(self) -> Array:
         return jnp.zeros_like(self.gain[0])
 
@@ -103,6 +111,8 @@ class FirNet(NamedTuple):
 
     layers: tuple[fir.Layer, ...]
 
+    fades = False
+
     def initial_state(self) -> Any:
         return fir.initial_state(self.layers), jnp.zeros_like(self.layers[-1].bias)
 
@@ -118,4 +128,8 @@ Net: TypeAlias = PolynomialNet | NeuralNet | RecurrentNet | FirNet
 
 
 def _push(newest: Array, line: Array) -> Array:
-    return jnp.concatenate([newest, line])[: len(line)]
+    return _namespace(newest, line)[0].concatenate([newest, line])[: len(line)]
+
+
+def _namespace(*arrays: Any) -> tuple[Any, Any]:
+    return (np, np.matmul) if all(type(a) is np.ndarray for a in arrays) else (jnp, matmul)

@@ -4,7 +4,6 @@ from math import comb
 
 from jaxassoc.series._families.base import ARX, MOST_NAMED_WEIGHTS, Polynomial
 from jaxassoc.series._families.regression import Structure
-from jaxassoc.series._search.lags import season
 from jaxassoc.series._search.timeline import Taps, Timeline
 
 ORDERS = (1, 2, 3, 4, 6, 9, 13, 18, 26, 36, 48)
@@ -12,7 +11,9 @@ NONLINEAR_ORDERS = (1, 2, 3, 4, 6, 10, 20)
 MOST_WEIGHTS = 300
 
 
-def linear_structures(timeline: Timeline, dead: tuple[int, ...], family: ARX) -> list[Structure]:
+def linear_structures(
+    timeline: Timeline, dead: tuple[int, ...], family: ARX, seasons: tuple[int, ...]
+) -> list[Structure]:
     """From small to large: with and without the dead times, and reaching back over a season."""
     outputs, none = timeline.y.shape[1], (0,) * len(dead)
     taps = [Taps(1, 2, none)]
@@ -24,9 +25,11 @@ def linear_structures(timeline: Timeline, dead: tuple[int, ...], family: ARX) ->
     budget = min(MOST_WEIGHTS, len(timeline.measured) // 2)
     longest = max(timeline.longest_lag, max(dead, default=0) + 4)
     taps[1:] = [t for t in taps[1:] if Structure(t).size(outputs) <= budget and t.reach <= longest]
-    period = season(timeline, max(t.outputs for t in taps) + 1)
-    if 0 < period * outputs <= 2 * MOST_WEIGHTS:
-        taps.append(Taps(period + 1, 3, dead))
+    beyond = (
+        max(t.outputs for t in taps),
+        min(2 * MOST_WEIGHTS // outputs, timeline.length * 2 // 5),
+    )
+    taps += [Taps(period + 1, 3, dead) for period in seasons if beyond[0] < period <= beyond[1]]
     return sorted(map(Structure, dict.fromkeys(taps)), key=lambda s: s.size(outputs))
 
 

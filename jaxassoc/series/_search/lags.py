@@ -1,11 +1,10 @@
-"""What the data say about lags before any model is fitted: dead times and seasons."""
+"""What the data say about lags before any model is fitted: dead times."""
 
 import numpy as np
 
 from jaxassoc.series._search.timeline import Taps, Timeline, evenly
 
 LONGEST_DEAD_TIME = 100
-LONGEST_SEASON = 400
 
 
 def dead_times(timeline: Timeline) -> tuple[int, ...]:
@@ -38,20 +37,3 @@ def dead_times(timeline: Timeline) -> tuple[int, ...]:
         if evidence.max() > evidence[:3].max() + 25:
             best[channel] = int(evidence.argmax())
     return tuple(max(lag - 1, 0) if lag > 2 else 0 for lag in best)
-
-
-def season(timeline: Timeline, shortest: int) -> int:
-    """The highest clear peak of the autocorrelation beyond `shortest` lags, or else 0."""
-    y, n = timeline.held(timeline.y), len(timeline.y)
-    longest = min(LONGEST_SEASON, timeline.length * 2 // 5)
-    if longest <= shortest:
-        return 0
-    trend = np.vander(np.linspace(-1, 1, n), 3)
-    y = y - trend @ np.linalg.lstsq(trend, y)[0]
-    power = np.abs(np.fft.rfft(y / (y.std(axis=0) + 1e-6), 2 * n, axis=0)) ** 2
-    correlation = np.fft.irfft(power.mean(axis=1))[: longest + 2] / n
-    rise = correlation - np.minimum.accumulate(correlation)
-    lags = np.arange(shortest, longest + 1)
-    peak = correlation[lags] > np.maximum(correlation[lags - 1], correlation[lags + 1])
-    lags = lags[peak & (correlation[lags] > 0.2) & (rise[lags] > 0.3)]
-    return int(lags[correlation[lags].argmax()]) if len(lags) else 0

@@ -10,7 +10,7 @@ from jaxassoc.series._families.base import FAMILIES
 from jaxassoc.series._families.fir import fir_trial
 from jaxassoc.series._families.regression import Structure
 from jaxassoc.series._families.small_nets import narx_trials, recurrent_trial
-from jaxassoc.series._search.search import Search
+from jaxassoc.series._search.linear import Search
 from jaxassoc.series._search.timeline import Taps
 from jaxassoc.series._search.validation import ALL, EXACT, NEAR, Result, score
 

@@ -1,16 +1,14 @@
 """From validated candidates to a model: weights for each lead, the refit, and the intervals."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxassoc.series._data.scaling import Scaling, encode
 from jaxassoc.series._model.committee import Committee
-from jaxassoc.series._model.intervals import NonNegative, calibrate
-from jaxassoc.series._model.model import Model, ValidationErrors
-from jaxassoc.series._search.search import Search
-from jaxassoc.series._search.validation import EXACT, Result
+from jaxassoc.series._search.linear import Search
+from jaxassoc.series._search.timeline import Timeline, TooFew
+from jaxassoc.series._search.validation import Result, Validation
 
 SHARPNESS = 4
 """A candidate's weight is proportional to its mean squared error to minus this power."""
@@ -21,12 +19,20 @@ LEAST_GAIN = 1.1
 """By default, a nonlinear candidate must somewhere beat the linear ones by this factor."""
 
 
-def assemble(
-    search: Search,
-    families: dict[str, Any] | None,
-    scalings: tuple[Scaling, Scaling],
-    names: tuple[Any, Any],
-) -> Model:
+class Found(NamedTuple):
+    """The learned candidates, and the validation runs (runs, leads, outputs) that judge them."""
+
+    committee: Committee  # trained on all the data
+    names: tuple[str, ...]
+    lags: int  # the rows of past with which it is at its best
+    runs: np.ndarray
+    linear_runs: np.ndarray  # of the best linear model
+    checks: Validation
+    timeline: Timeline
+    bend: np.ndarray  # of the square-root scale of the leading candidate
+
+
+def select(search: Search, families: dict[str, Any] | None) -> Found:
     """Mix the candidates of the named families, or by default all that earn a place."""
     if families is None:
         results = [*search.linear, *(r for r in search.nonlinear if search.gain(r) > LEAST_GAIN)]
@@ -34,7 +40,7 @@ def assemble(
         results = [r for r in search.linear + search.nonlinear if r.trial.family in families]
     results = [result for result in results if np.isfinite(result.errors).all()]
     if not results:
-        raise ValueError(
+        raise TooFew(
             "No usable model is left: the data are too few for this family, or its training "
             "diverged. Give more data, smaller sizes or a lower learning rate, or leave family out."
         )
@@ -58,21 +64,10 @@ def assemble(
         raise ValueError("No usable model is left: training diverged. Lower the learning rate.")
     input_lags = 1 + max(int(r.trial.taps.input_lags.max(initial=0)) for r in results)
     weights = np.maximum(weights, RESERVE).astype(timeline.dtype)
-    committee = jax.device_put(Committee(candidates, weights, timeline.u.shape[1], input_lags))
-    errors = (checks.errors(each) - EXACT for each in (runs, search.linear[0].runs, checks.latest))
-    leading = results[weights.sum(axis=(0, 2)).argmax()].trial.folds
-    intervals = calibrate(runs, checks.truth, timeline, np.asarray(leading.bend, float))
-    zero = encode(scalings[0], np.zeros(timeline.y.shape[1]))
-    non_negative = (np.nanmin(timeline.y, axis=0) >= zero) & ~timeline.differenced
-    return Model(
-        committee,
-        *scalings,
-        NonNegative(intervals, non_negative) if non_negative.any() else intervals,
-        ValidationErrors(*(np.sqrt(e) * scalings[0].scale for e in errors)),
-        tuple(result.trial.name for result in results),
-        lags,
-        *names,
-    )
+    committee = Committee(candidates, weights, timeline.u.shape[1], input_lags)
+    names = tuple(result.trial.name for result in results)
+    bend = np.asarray(results[weights.sum(axis=(0, 2)).argmax()].trial.folds.bend, float)
+    return Found(committee, names, lags, runs, search.linear[0].runs, checks, timeline, bend)
 
 
 def _weights(results: list[Result]) -> np.ndarray:

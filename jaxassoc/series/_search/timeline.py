@@ -14,6 +14,10 @@ LINEAR_ROOM, NONLINEAR_ROOM = 1e3, 0.5
 """How far a prediction may leave the range of the training data, in units of that range."""
 
 
+class TooFew(ValueError):
+    """The data are too few for any of the families that were tried."""
+
+
 class Taps(NamedTuple):
     """What a candidate reads: outputs at lags 1 to `outputs`, and each input at `inputs` lags.
 

@@ -47,6 +47,7 @@ class Validation:
     truth: np.ndarray  # (runs, leads, outputs), NaN outside the fold
     latest: np.ndarray  # (runs, 1, outputs): the last value known
     input_lags: int
+    times: np.ndarray  # (runs,): the first row of each run
 
     def result(self, trial: Trial) -> Result:
         """Run a trial freely from every start."""
@@ -83,7 +84,7 @@ def validation(timeline: Timeline, lags: int, reach: int) -> Validation:
     u = timeline.window(timeline.u, times, np.r_[past, leads])
     y, u = (x.reshape(FOLDS, count, *x.shape[1:]).astype(timeline.dtype) for x in (y, u))
     latest = timeline.held(timeline.y)[times - 1, None]
-    return Validation(y, u, truth, latest, reach + 1)
+    return Validation(y, u, truth, latest, reach + 1, times)
 
 
 def all_folds(nets: Any) -> Any:
