@@ -3,6 +3,7 @@
 A message names the argument, what it got and the remedy.
 """
 
+import datetime
 import math
 import operator
 from collections.abc import Collection
@@ -14,14 +15,27 @@ import numpy as np
 from jax import Array
 
 ArrayLike: TypeAlias = Any
-"""A JAX or NumPy array of any real dtype, nested lists, a pandas object or a sparse matrix."""
+"""A JAX or NumPy array of any real dtype, nested lists, a data frame or a sparse matrix."""
+
+# Rounding has lost a variation if it moves most of it by this share, and by this much in all.
+LOST_SHARE, LOST_AMOUNT = 0.02, 2**-10
+TIMES = np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta
 
 
 def as_array(x: ArrayLike, name: str) -> Any:
     """`x` as a real JAX or NumPy array, which a jitted function can take as it is.
 
     Host data stay on the host: handing them to a jitted function is far cheaper than `jnp.asarray`.
+    They are not yet rounded to float32.
     """
+    x = as_given(x, name)
+    if x.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(x.dtype) != x.dtype:
+        return x.astype(np.float64)  # JAX would wrap these round to 32 bits
+    return x
+
+
+def as_given(x: ArrayLike, name: str) -> Any:
+    """`x` as a real JAX or NumPy array of its own dtype, or as floats with NaN if it has gaps."""
     if not isinstance(x, jax.Array):
         try:
             x = _from_host(x)
@@ -41,15 +55,28 @@ def as_array(x: ArrayLike, name: str) -> Any:
 
 
 def _from_host(x: ArrayLike) -> np.ndarray:
+    if type(x) is np.ndarray and x.dtype.kind in "biuf" and x.dtype.isnative and x.itemsize <= 8:
+        return x
     x = x.todense() if hasattr(type(x), "todense") else x
-    array = np.ma.filled(x.astype(float), np.nan) if np.ma.isMaskedArray(x) else np.asarray(x)
-    if array.dtype.kind in "US" or (array.dtype == object and str in map(type, array.flat)):
+    columns = list(x.dtypes) if hasattr(type(x), "columns") and hasattr(x, "dtypes") else []
+    numbers = all(getattr(column, "kind", "O") in "biuf" for column in columns)
+    if numbers and not all(isinstance(column, np.dtype) for column in columns):
+        return x.to_numpy(float, na_value=np.nan)  # pandas would box each nullable number
+    dated = any(hasattr(column, "is_temporal") and column.is_temporal() for column in columns)
+    array = np.asarray([] if dated else x)  # polars may turn times into counts of its own unit
+    kinds = set(map(type, array.flat)) if array.dtype == object else {array.dtype.type}
+    if any(issubclass(kind, str | bytes) for kind in kinds):
         raise TypeError("it holds text")
-    if array.dtype == object or not array.dtype.isnative:
-        return array.astype(float)
-    if array.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(array.dtype) != array.dtype:
-        return array.astype(np.float32)  # JAX would wrap these round to 32 bits
-    return array
+    if dated or any(issubclass(kind, TIMES) for kind in kinds):
+        raise TypeError("it holds times: subtract a start, and divide by a unit such as one day")
+    if np.ma.isMaskedArray(x):
+        return np.ma.filled(x.astype(float), np.nan)
+    if array.dtype == object and array.ndim and kinds <= {np.ndarray, list, tuple} and kinds:
+        return _from_host(array.tolist())  # a column of vectors
+    if gaps := {kind for kind in kinds if kind.__name__ == "NAType"}:
+        array = np.where(np.vectorize(lambda entry: type(entry) in gaps)(array), np.nan, array)
+    plain = array.dtype != object and array.dtype.isnative and array.dtype != np.longdouble
+    return array if plain else array.astype(float)
 
 
 def float_dtype(*arrays: Any) -> np.dtype:
@@ -58,11 +85,41 @@ def float_dtype(*arrays: Any) -> np.dtype:
     return jax.dtypes.canonicalize_dtype(np.float64 if wide else np.float32)
 
 
+def is_wide(x: Any) -> bool:
+    """Whether `x` is on the host, and can hold more digits than its `float_dtype`."""
+    if not isinstance(x, np.ndarray):
+        return False
+    return x.itemsize >= 4 if x.dtype.kind in "iu" else x.itemsize > float_dtype(x).itemsize
+
+
 def as_float(x: ArrayLike, name: str) -> Any:
-    """`as_array`, converted to its `float_dtype`."""
+    """`as_array` in its `float_dtype`. Data whose offset would swallow their variation are refused.
+
+    The variation is that of each column, along the last axis but one: a signal's time.
+    """
     x = as_array(x, name)
     dtype = float_dtype(x)
-    return x if x.dtype == dtype else x.astype(dtype)
+    if x.dtype == dtype:
+        return x
+    rounded = x.astype(dtype)
+    if x.size > 1 and is_wide(x) and np.fmax.reduce(np.abs(rounded), None) > LOST_AMOUNT * 2**23:
+        _check_variation(name, x.reshape(-1, 1) if x.ndim == 1 else x)
+    return rounded
+
+
+def _check_variation(name: str, x: np.ndarray) -> None:
+    x = x[..., :: -(-x.shape[-2] // 251), :].astype(float)
+    x = np.sort(np.where(np.abs(x) < np.finfo(np.float32).max, x, np.nan), -2)
+    middle = np.take_along_axis(x, (~np.isnan(x)).sum(-2, keepdims=True) // 2, -2)
+    variation = np.abs(x - middle)
+    error = np.abs((x.astype(np.float32) - x) - (middle.astype(np.float32) - middle))
+    lost = error > np.maximum(LOST_SHARE * variation, LOST_AMOUNT)
+    if (spoiled := lost.sum(-2) > (variation > 0).sum(-2) / 2).any():
+        raise ValueError(
+            f"{name} has a channel near {middle[..., 0, :][spoiled][0]:.6g} that varies too little "
+            "for float32 to show. Subtract its offset first, or give float64 and call "
+            'jax.config.update("jax_enable_x64", True).'
+        )
 
 
 def is_traced(x: Any) -> bool:
