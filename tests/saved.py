@@ -1,9 +1,11 @@
 """One small value of each kind that a file can hold, with a use of it.
 
-`python -m tests.saved` writes those that saved_files/ lacks. A file there is never rewritten: it
-stands for the files that users already have.
+`python -m tests.saved [kind ...]` writes those that saved_files/ lacks, from every saved*.py.
+A file there is never rewritten: it stands for the files that users already have.
 """
 
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import jax
@@ -11,6 +13,7 @@ import numpy as np
 
 import jaxassoc
 from jaxassoc import analysis, delay, fir, linear, memory, rnn, series
+from jaxassoc._files.versions import VERSION
 
 FOLDER = Path(__file__).parent / "saved_files"
 KEY = jax.random.key(0)
@@ -124,8 +127,16 @@ KINDS = {
     "results": (results, use_results),
 }
 
+
+def all_kinds():
+    """`KINDS`, with those of each part of the library."""
+    parts = [import_module(f"tests.{path.stem}") for path in FOLDER.parent.glob("saved_*.py")]
+    return KINDS | {name: kind for part in parts for name, kind in part.KINDS.items()}
+
+
 if __name__ == "__main__":
-    for name, (make, use) in KINDS.items():
-        if not (path := FOLDER / f"v1-{name}.npz").exists():
+    for name, (make, use) in all_kinds().items():
+        if not any(FOLDER.glob(f"v*-{name}.npz")) and name in (sys.argv[1:] or [name]):
             value = make()
-            jaxassoc.save(path, {"value": value, "outputs": jax.tree.leaves(use(value))})
+            outputs = jax.tree.leaves(use(value))
+            jaxassoc.save(FOLDER / f"v{VERSION}-{name}.npz", {"value": value, "outputs": outputs})

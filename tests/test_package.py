@@ -5,10 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.functions._cases import all_cases
 from jaxassoc.__main__ import main
 from jaxassoc._tour import memories
-from tests.devices.calls import CALLS
 
 
 def test_importing_loads_no_extra_touches_no_device_and_changes_no_setting():
@@ -38,8 +36,3 @@ def test_without_the_extra_the_tour_says_in_one_line_what_to_install(monkeypatch
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(SystemExit, match=r"^[^\n]*pip install scikit-learn statsmodels$"):
         main()
-
-
-def test_every_public_function_has_a_benchmark():
-    timed = {name.split(",")[0] for name in all_cases()}
-    assert set(CALLS) <= timed

@@ -13,7 +13,7 @@ import pytest
 import jaxassoc
 from jaxassoc import fir, memory, series
 from jaxassoc._files.classes import CLASSES
-from tests.saved import BITS, FOLDER, KEY, KINDS, SIGNAL
+from tests.saved import BITS, FOLDER, KEY, SIGNAL, all_kinds
 
 # Settings for `fit`, which may hold an optimizer.
 FAMILIES = series.ARX, series.Polynomial, series.NARX, series.FIR, series.Recurrent
@@ -31,7 +31,7 @@ def write(path, header, **arrays):
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("*.npz")), ids=lambda file: file.stem)
 def test_files_of_every_version_open_and_give_what_they_gave(file, path):
     saved = jaxassoc.load(file)
-    outputs = jax.tree.leaves(KINDS[file.stem.split("-")[1]][1](saved["value"]))
+    outputs = jax.tree.leaves(all_kinds()[file.stem.split("-", 1)[1]][1](saved["value"]))
     for got, wanted in zip(outputs, saved["outputs"], strict=True):
         np.testing.assert_allclose(np.float64(got), np.float64(wanted), rtol=1e-4, atol=1e-5)
     jaxassoc.save(path, saved)
