@@ -2,7 +2,8 @@
 
 from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, plot, rnn, series, theory
 from jaxassoc._files import load, save
-from jaxassoc._temporal.check_grad import GradCheck, check_grad, squared_error
+from jaxassoc._temporal.check_grad import GradCheck, check_grad
+from jaxassoc._temporal.losses import cross_entropy, pad, sequence_cross_entropy, squared_error
 from jaxassoc._temporal.train import Trained, train
 
 __all__ = [
@@ -11,15 +12,18 @@ __all__ = [
     "analysis",
     "bits",
     "check_grad",
+    "cross_entropy",
     "delay",
     "fir",
     "linear",
     "load",
     "memory",
     "modern",
+    "pad",
     "plot",
     "rnn",
     "save",
+    "sequence_cross_entropy",
     "series",
     "squared_error",
     "theory",

@@ -11,7 +11,8 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, is_traced
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.signals import cast_like, half_square, output_errors
+from jaxassoc._temporal.losses import squared_error
+from jaxassoc._temporal.signals import cast_like
 from jaxassoc._temporal.train import Rule
 
 
@@ -30,27 +31,6 @@ class GradCheck(NamedTuple):
     errors: Any
     loss_error: Array
     worst: Array
-
-
-def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
-    """E = ½ Σ (d − y)², over the entries whose target d is not NaN.
-
-    This is the error that every rule differentiates. Its gradient is finite where d is NaN.
-
-    Args:
-        y: Outputs of any shape.
-        targets: Desired outputs of the same shape.
-
-    Examples:
-        >>> squared_error([1, 5], [4, float("nan")]).item()
-        4.5
-    """
-    return _squared_error(as_float(y, "y"), as_float(targets, "targets"))
-
-
-@jit()
-def _squared_error(y: Array, targets: Array) -> Array:
-    return half_square(output_errors(y, targets))
 
 
 def check_grad(
@@ -119,7 +99,7 @@ def _compare(
 ) -> GradCheck:
     def error(params: Any) -> Array:
         y = apply(params, x)
-        return _squared_error(y[..., : targets.shape[-1]] if targets.ndim > 1 else y, targets)
+        return squared_error(y[..., : targets.shape[-1]] if targets.ndim > 1 else y, targets)
 
     def size(leaf: Array) -> Array:
         return jnp.abs(leaf).max(initial=0).astype(x.dtype)

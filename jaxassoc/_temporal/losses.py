@@ -1,0 +1,239 @@
+"""Losses, and the error signal e = −∂E/∂y that every rule sends back through its network."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from numbers import Number
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxassoc._core.inputs import ArrayLike, as_array, as_float, is_traced, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc._temporal.signals import half_square, output_errors
+
+Loss: TypeAlias = Callable[[Array, Any], Array]
+"""`loss(outputs, targets) -> E`, one number."""
+
+
+def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
+    """E = ½ Σ (d − y)², over the entries whose target d is not NaN (Haykin, chapter 13).
+
+    This is the loss of every rule by default. Its gradient is finite where d is NaN.
+
+    Args:
+        y: Outputs of any shape.
+        targets: Desired outputs of the same shape.
+
+    Examples:
+        >>> squared_error([1, 5], [4, float("nan")]).item()
+        4.5
+    """
+    return _squared_error(as_float(y, "y"), as_float(targets, "targets"))
+
+
+def cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
+    """E = −Σ log softmax(y)[label], over the samples that have a label.
+
+    Args:
+        outputs: A score for each class, before any softmax: shape (..., time, classes).
+        labels: Classes from 0 up, shape (..., time), with −1 or NaN where there is none.
+
+    Examples:
+        >>> round(cross_entropy([[0, 0], [9, 1]], [1, -1]).item(), 3)  # log 2
+        0.693
+    """
+    y = as_float(outputs, "outputs")
+    return _cross_entropy(y, _as_labels(labels, y.shape, 1))
+
+
+def sequence_cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
+    """The cross-entropy of each recording's mean output, summed.
+
+    Outputs that are NaN, as those of padding are, stay out of the mean. The class that a network
+    gives to a recording is `jnp.nanmean(outputs, -2).argmax(-1)`.
+
+    Args:
+        outputs: A score for each class, before any softmax: shape (..., time, classes).
+        labels: A class from 0 up for each recording, shape (...), or −1 or NaN for none.
+
+    Examples:
+        >>> round(sequence_cross_entropy([[3, 1], [1, 3], [np.nan, np.nan]], 1).item(), 3)
+        0.693
+    """
+    y = as_float(outputs, "outputs")
+    return _sequence_cross_entropy(y, _as_labels(labels, y.shape, 2))
+
+
+def pad(recordings: Sequence[ArrayLike]) -> Any:
+    """Stack recordings of unequal length, with NaN after the end of each.
+
+    The networks are causal, so padding changes no earlier output, and the losses skip it. It serves
+    for targets and for the labels of samples too.
+
+    Args:
+        recordings: A list of arrays (time, ...), which differ only in their time.
+
+    Returns:
+        Floats of shape (recordings, longest time, ...), in NumPy unless JAX arrays were given.
+
+    Examples:
+        >>> pad([[1, 2], [3]]).tolist()
+        [[1.0, 2.0], [3.0, nan]]
+    """
+    arrays = [as_float(r, f"recordings[{i}]") for i, r in enumerate(recordings)]
+    if not arrays:
+        raise ValueError("recordings is empty, but must hold at least one array (time, channels).")
+    for i, a in enumerate(arrays):
+        if a.ndim == 0 or a.shape[1:] != arrays[0].shape[1:]:
+            expected = f"like {arrays[0].shape} but for its length" if i else "(time, ...)"
+            raise shape_error(f"recordings[{i}]", a, expected, "Put time first in each recording.")
+    stacked = jnp if any(map(is_traced, arrays)) else np  # NumPy compiles nothing for a length
+    longest, rest = max(map(len, arrays)), [(0, 0)] * (arrays[0].ndim - 1)
+    padded = stacked.stack(
+        [stacked.pad(a, [(0, longest - len(a)), *rest], constant_values=np.nan) for a in arrays]
+    )
+    return jnp.asarray(padded) if isinstance(arrays[0], jax.Array) else padded
+
+
+def error_signal(loss: Loss, y: Array, targets: Any) -> tuple[Array, Array]:
+    """E and e = −∂E/∂y, which is all that a rule needs to know of its loss.
+
+    An output that is NaN has no error if E is a number, since the loss cannot have read it.
+    """
+    if loss is squared_error:
+        errors = output_errors(y, targets)
+        return half_square(errors), errors
+    value, slope = jax.value_and_grad(loss)(y, targets)
+    value = value.astype(y.dtype)
+    return value, jnp.where(jnp.isnan(y), 0 * value, -slope)
+
+
+def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tuple[Loss, Any]:
+    """A loss as a static argument of `jit`, and its targets, for outputs of this shape and dtype.
+
+    A user's loss is traced at each call, unless it is jitted, so that it sees the present values of
+    what it reads. It is compiled again only if it then computes something else.
+    """
+    if loss is squared_error:
+        return loss, as_float(targets, "targets")
+    if loss is cross_entropy or loss is sequence_cross_entropy:
+        return loss, _as_labels(targets, shape, 1 if loss is cross_entropy else 2)
+    if not callable(loss):
+        raise ValueError(
+            f"loss is {loss!r}, but must be a function loss(outputs, targets), "
+            "such as jaxassoc.cross_entropy."
+        )
+    targets = as_data(targets, "targets")
+    if hasattr(loss, "lower") or isinstance(loss, _Known):
+        return loss, targets
+
+    def scalar(y: Array, targets: Any) -> Array:
+        if jnp.ndim(value := loss(y, targets)):
+            raise shape_error("the result of loss", value, "one number", "Take its sum or mean.")
+        return value
+
+    traced = jax.make_jaxpr(jax.value_and_grad(scalar))(jax.ShapeDtypeStruct(shape, dtype), targets)
+    return _Known(scalar, (str(traced), *_constants(traced))), targets
+
+
+def as_data(data: Any, name: str) -> Any:
+    """An array, or a pytree of them, whose integers stay integers. Nested lists are one array."""
+
+    def is_array(part: Any) -> bool:
+        if type(part) not in (list, tuple):
+            return False
+        kinds = {(type(item), getattr(item, "shape", ())) for item in part}
+        if all(issubclass(kind, Number) for kind, _ in kinds):
+            return True
+        alike = len({shape for _, shape in kinds}) == 1
+        return type(part) is list and alike and not any(kind is dict for kind, _ in kinds)
+
+    def convert(part: Any) -> Any:
+        array = part if isinstance(part, jax.Array) else as_array(part, name)
+        if isinstance(array, np.ndarray) and not np.ma.is_masked(part):
+            given = np.asarray(part)
+            if given.dtype.kind in "iu":
+                narrow = given.astype(jax.dtypes.canonicalize_dtype(given.dtype.name))
+                return narrow if np.array_equal(narrow, given) else as_float(array, name)
+        return array
+
+    return jax.tree.map(convert, data, is_leaf=is_array)
+
+
+@jit()
+def _squared_error(y: Array, targets: Array) -> Array:
+    return half_square(output_errors(y, targets))
+
+
+@jit()
+def _cross_entropy(y: Array, labels: Array) -> Array:
+    labels = labels.astype(y.dtype)[..., None]
+    labelled = (labels != -1) & ~jnp.isnan(labels)
+    chosen = labels == lax.broadcasted_iota(y.dtype, y.shape, y.ndim - 1)
+    surprise = -jax.nn.log_softmax(jnp.where(labelled, y, 0))
+    no_such_class = labelled & ~chosen.any(-1, keepdims=True)
+    return jnp.sum(jnp.where(chosen, surprise, 0)) * jnp.where(no_such_class.any(), jnp.nan, 1)
+
+
+@jit()
+def _sequence_cross_entropy(y: Array, labels: Array) -> Array:
+    counts = jnp.sum(~jnp.isnan(y), -2).astype(y.dtype)
+    means = jnp.nansum(y, -2) / jnp.maximum(counts, 1)
+    return _cross_entropy(jnp.where(counts > 0, means, jnp.nan), labels)
+
+
+def _as_labels(labels: ArrayLike, shape: tuple[int, ...], axes: int) -> Any:
+    """One label for all that the last `axes` of outputs of this shape hold."""
+    if len(shape) < axes or shape[-1] < 2:
+        raise ValueError(
+            f"outputs has shape {shape}, but must be (..., time, classes). "
+            "Give the network an output for each class, even if there are only two."
+        )
+    labels = as_array(labels, "labels")
+    if labels.shape != shape[:-axes]:
+        each = "sample" if axes == 1 else "recording"
+        remedy = (
+            f"Give one class for each {each}, as a number and not one-hot. cross_entropy labels "
+            "samples, and sequence_cross_entropy whole recordings."
+        )
+        raise shape_error("labels", labels, str(shape[:-axes]), remedy)
+    if not is_traced(labels):
+        given = np.asarray(labels)
+        wrong = (given < -1) | (given >= shape[-1]) | (given % 1 > 0)
+        if wrong.any():
+            raise ValueError(
+                f"labels holds {given[wrong][0]:g}, but {shape[-1]} outputs are the classes 0 to "
+                f"{shape[-1] - 1}, and −1 is none. Number the classes with "
+                "np.unique(labels, return_inverse=True)."
+            )
+    return labels
+
+
+@dataclass(frozen=True)
+class _Known:
+    """A function that is equal to any other which computes the same."""
+
+    function: Loss = field(compare=False)
+    computation: tuple[object, ...] = field(repr=False)
+
+    def __call__(self, y: Array, targets: Any) -> Array:
+        return self.function(y, targets)
+
+
+def _constants(jaxpr: Any) -> Iterator[object]:
+    """The numbers in a traced function, which its text rounds or leaves out."""
+    literals = [v.val for step in jaxpr.eqns for v in step.invars if hasattr(v, "val")]
+    for value in (*getattr(jaxpr, "consts", ()), *literals):
+        if is_traced(value):
+            yield object()  # equal to nothing else
+        elif jax.dtypes.issubdtype(jax.typeof(value).dtype, jax.dtypes.prng_key):
+            yield np.asarray(jax.random.key_data(value)).tobytes()
+        else:
+            yield np.asarray(value).tobytes()
+    for step in jaxpr.eqns:
+        for inner in jax.tree.leaves(step.params):
+            if hasattr(inner, "eqns"):
+                yield from _constants(inner)
