@@ -8,16 +8,16 @@ from jaxassoc.memory._add import add
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._bidirectional import Pair, RoundTrip, bidirectional, recall_pair
 from jaxassoc.memory._classifier import Classifier, classifier, classify
-from jaxassoc.memory._dense import Dense, dense
-from jaxassoc.memory._forms import Factors, Matrix
-from jaxassoc.memory._hebb import from_weights, hebbian
-from jaxassoc.memory._margin import margin
+from jaxassoc.memory._fast.forms import Factors, Matrix
+from jaxassoc.memory._fast.settle import Status
 from jaxassoc.memory._passes import associate, energy, excitation, weights
-from jaxassoc.memory._pseudoinverse import pseudoinverse
 from jaxassoc.memory._recall import Recall, Trajectory, recall, replay, step, trajectory
+from jaxassoc.memory._rules.dense import Dense, dense
+from jaxassoc.memory._rules.hebb import from_weights, hebbian
+from jaxassoc.memory._rules.margin import margin
+from jaxassoc.memory._rules.pseudoinverse import pseudoinverse
+from jaxassoc.memory._rules.storkey import storkey
 from jaxassoc.memory._sequence import sequence
-from jaxassoc.memory._settle import Status
-from jaxassoc.memory._storkey import storkey
 
 __all__ = [
     "Classifier",

@@ -5,9 +5,9 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import Pairs, as_pairs, check_memory
-from jaxassoc.memory._forms import Factors, Matrix
-from jaxassoc.memory._hebb import add_hebbian
-from jaxassoc.memory._storkey import add_storkey, refuse_overflow
+from jaxassoc.memory._fast.forms import Factors, Matrix
+from jaxassoc.memory._rules.hebb import add_hebbian
+from jaxassoc.memory._rules.storkey import add_storkey, refuse_overflow
 
 _INCREMENTAL = {"hebbian": add_hebbian, "storkey": add_storkey}
 

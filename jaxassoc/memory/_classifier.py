@@ -13,8 +13,8 @@ from jaxassoc._core.inputs import ArrayLike, as_rows, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._dense import dense
 from jaxassoc.memory._passes import excitation
+from jaxassoc.memory._rules.dense import dense
 
 
 @jax.tree_util.register_dataclass

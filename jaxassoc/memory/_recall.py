@@ -25,7 +25,7 @@ from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid
 from jaxassoc.memory._arguments import as_states
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._settle import Run, Status, settle
+from jaxassoc.memory._fast.settle import Run, Status, settle
 from jaxassoc.memory._update import Dynamics
 
 

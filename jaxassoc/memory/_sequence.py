@@ -9,7 +9,7 @@ from jaxassoc._core.inputs import ArrayLike, as_rows
 from jaxassoc._core.jax import jit
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._hebb import hebbian
+from jaxassoc.memory._rules.hebb import hebbian
 
 
 def sequence(

@@ -9,7 +9,7 @@ from jax import Array
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._random import random_words
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._sweep import sweep
+from jaxassoc.memory._fast.sweep import sweep
 
 
 class Dynamics(NamedTuple):

@@ -11,7 +11,7 @@ from jaxassoc.bits._twovalued import failed
 from jaxassoc.linear._descent import descend
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, from_product
+from jaxassoc.memory._fast.forms import Factors, Matrix, from_product
 
 
 def pseudoinverse(

@@ -11,7 +11,14 @@ from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc.bits._twovalued import failed
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_matrix, from_product, multiply
+from jaxassoc.memory._fast.forms import (
+    Factors,
+    Matrix,
+    factors_pay,
+    from_matrix,
+    from_product,
+    multiply,
+)
 
 BLOCK = 64
 

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, from_product
+from jaxassoc.memory._fast.forms import Factors, Matrix, from_product
 
 # A smaller λ gives a wider least margin, and a larger one wider basins. It starts here, and falls
 # for each unit that ends short of its margin.

@@ -9,7 +9,7 @@ from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, 
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._forms import Factors, Matrix, from_matrix, from_product, multiply
+from jaxassoc.memory._fast.forms import Factors, Matrix, from_matrix, from_product, multiply
 
 
 def hebbian(

@@ -1,0 +1,1 @@
+"""The rules, one to a file. Each builds a memory from patterns."""
