@@ -1,6 +1,7 @@
 """FIR networks: multilayer perceptrons in which every synapse is a causal filter."""
 
-from jaxassoc.fir._causal import Online, Store
+from jaxassoc._temporal.online import Online
+from jaxassoc.fir._causal import Store
 from jaxassoc.fir._continuous import continuous_neuron, from_impulse_response
 from jaxassoc.fir._layers import Layer, init, receptive_field
 from jaxassoc.fir._network import (

@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.blocks import scan_blocks
 from jaxassoc._core.inputs import float_dtype, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import activate
+from jaxassoc._temporal.losses import squared_error
+from jaxassoc._temporal.online import Online, in_range, learn_stream, learned
 from jaxassoc._temporal.signals import (
     cast,
     cast_like,
@@ -25,7 +25,6 @@ from jaxassoc._temporal.signals import (
     check_targets,
     output_errors,
 )
-from jaxassoc._temporal.train import diverged, in_range, learned
 from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
 from jaxassoc.fir._stack import Layers, check_layers, receptive_field, stack_like
 
@@ -50,22 +49,6 @@ OnlineState: TypeAlias = tuple[Store, ...]
 
 Rates: TypeAlias = dict[str, Any]
 """The learning rate of the "weights", which the biases share, and that of any "delays"."""
-
-
-class Online(NamedTuple):
-    """The result of on-line learning.
-
-    Attributes:
-        layers: The network after the last sample.
-        errors: d − y at each sample, before its update; zero where there is no target.
-        state: Pass it back as `state`, with `layers`, to go on with the same stream.
-        diverged: Whether any parameter is NaN or infinite.
-    """
-
-    layers: Any
-    errors: Array
-    state: OnlineState
-    diverged: Array
 
 
 @jit()
@@ -110,13 +93,11 @@ def _train(layers: Layers, state: OnlineState, x: Array, targets: Array, rates: 
     check_targets(targets, (len(x), layers[-1].shape[2]))
     as_rows = "delays" not in rates and suits_rows(net)
     carry = [*map(to_rows, net)] if as_rows else net, stores
-    carry, blank = varying_like((carry, jnp.zeros(targets.shape, x.dtype)), x, targets, rates, net)
     # Two samples in a turn spare the loop most copies of its stores.
     unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
-    learn = partial(_learn, rates)
-    (taught, stores), errors = scan_blocks(learn, carry, (x, targets), blank, unroll)
-    layers = stack_like(layers, [*map(from_rows, net, taught)] if as_rows else taught)
-    return Online(layers, errors, cast_like(stores, state), diverged(layers, errors[-1:].sum()))
+    result = learn_stream(partial(_learn, rates), carry, (x, targets), squared_error, rates, unroll)
+    taught = [*map(from_rows, net, result.params)] if as_rows else result.params
+    return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
 
 
 def _prepare(layers: Layers, state: OnlineState) -> tuple[list[Any], OnlineState]:

@@ -4,11 +4,13 @@ from jaxassoc import delay, fir
 from jaxassoc._files.versions import Migrations
 
 CLASSES: dict[str, type] = {
+    "Online": fir.Online,
     "delay.Layer": delay.Layer,
     "fir.Layer": fir.Layer,
-    "fir.Online": fir.Online,
     "fir.Store": fir.Store,
     "fir.Unfolded": fir.Unfolded,
 }
 
-MIGRATIONS: Migrations = {}
+MIGRATIONS: Migrations = {
+    (1, "fir.Online"): lambda old: ("Online", {"params": old.pop("layers"), **old}),
+}

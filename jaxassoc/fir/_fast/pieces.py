@@ -102,7 +102,7 @@ def _forward(layers: Layers, plan: Plan, x: Array) -> tuple[Array, list[tuple[Ar
     y, kept = to_blocks(x, hop), []
     for layer, method in zip(layers, chosen, strict=True):
         v, backward = methods.filter_bank(method, layer.filters(), y)
-        y, slope = activate(layer.activation, v + layer.bias.reshape(1, -1, 1, 1))
+        y, slope = activate(layer.activation, v + layer.bias.reshape(1, -1, 1, 1), 1)
         kept.append((slope, backward))
     return y, kept
 
