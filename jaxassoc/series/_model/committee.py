@@ -46,6 +46,7 @@ class Committee:
     weights: Array  # (leads, candidates, outputs)
     inputs: int = field(metadata={"static": True})
     input_lags: int = field(metadata={"static": True})
+    input_limits: Any = None  # (2, inputs): an input is believed only between these
 
 
 class State(NamedTuple):
@@ -94,6 +95,8 @@ def advance(committee: Committee, state: State, y: Array, u: Array) -> tuple[Sta
     # Clipping would turn infinity into a plausible number, so it spoils the state for good.
     spoiled = jnp.isinf(y).any() | jnp.isinf(u).any() | jnp.isnan(state.members[0][1]).any()
     u = jnp.where(jnp.isnan(u), state.input_line[0], u)
+    if committee.input_limits is not None:
+        u = jnp.clip(u, *committee.input_limits)
     line = jnp.concatenate([u[None], state.input_line[:-1]])
     members, predictions, trust = [], [], []
     for candidate, member in zip(committee.candidates, state.members, strict=True):
