@@ -1,7 +1,11 @@
 """From a recording to a forecast in one call: forecasting and system identification."""
 
 from jaxassoc.series._data.recordings import Recordings
-from jaxassoc.series._families.base import ARX, FIR, NARX, Polynomial, Recurrent
+from jaxassoc.series._families.arx import ARX
+from jaxassoc.series._families.fir import FIR
+from jaxassoc.series._families.narx import NARX
+from jaxassoc.series._families.polynomial import Polynomial
+from jaxassoc.series._families.recurrent import Recurrent
 from jaxassoc.series._fit import fit
 from jaxassoc.series._forecast import Forecast, forecast, predict
 from jaxassoc.series._model.committee import State

@@ -11,7 +11,8 @@ from jaxassoc._core.inputs import ArrayLike, as_key, float_dtype, is_traced
 from jaxassoc.series._data.recordings import Recordings, check_finite, read_pair
 from jaxassoc.series._data.scaling import encode, standardising
 from jaxassoc.series._data.seasons import find_seasons
-from jaxassoc.series._families.base import Family, as_families
+from jaxassoc.series._families.base import Family
+from jaxassoc.series._families.registry import as_families
 from jaxassoc.series._model.assemble import assemble
 from jaxassoc.series._model.model import Model
 from jaxassoc.series._search.search import search

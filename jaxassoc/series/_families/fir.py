@@ -1,20 +1,24 @@
-"""Training ensembles of FIR networks, by temporal backpropagation."""
+"""Ensembles of FIR networks, trained by temporal backpropagation."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
 
 from jaxassoc import fir
 from jaxassoc._temporal.train import descend
-from jaxassoc.series._families.base import FIR
-from jaxassoc.series._families.nets import FirNet
-from jaxassoc.series._model.committee import Candidate
-from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
-from jaxassoc.series._search.validation import Trial, all_folds
+from jaxassoc.series._families.arx import ARX
+from jaxassoc.series._families.base import Family
+from jaxassoc.series._search.contest import Contest
+from jaxassoc.series._search.thresholds import LEAST_FOR_LONG_LAGS
+from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly, rounded_up
+from jaxassoc.series._search.validation import FoldFit
 
 MEMBERS, STEPS = 6, 4000
 PIECE = 96
@@ -24,75 +28,122 @@ NOISES = 1024
 NOISE = 0.05
 
 
-def fir_taps(timeline: Timeline, family: FIR) -> list[int]:
-    """The taps of each layer: by default 26 and then 6 each, or fewer for a short recording."""
-    depth = np.size(family.units)
-    if family.taps is not None:
-        return np.ravel(family.taps).tolist() * (1 if np.ndim(family.taps) else depth + 1)
-    share = min(1, timeline.longest_lag / (26 + 5 * depth))
-    return [max(1, int(26 * share))] + [1 + int(5 * share)] * depth
+class FirNet(NamedTuple):
+    """A FIR network from (y(t−1), v) to ŷ(t)."""
+
+    layers: tuple[fir.Layer, ...]
+
+    fades = False
+
+    def initial_state(self) -> Any:
+        return fir.initial_state(self.layers), jnp.zeros_like(self.layers[-1].bias)
+
+    def predict(self, state: Any, v: Array) -> tuple[Any, Array]:
+        lines, latest = state
+        return fir.step(self.layers, lines, jnp.concatenate([latest, v]))
+
+    def observe(self, lines: Any, y: Array, prediction: Array) -> Any:
+        return lines, y
 
 
-def fir_trial(rng: np.random.Generator, timeline: Timeline, family: FIR) -> Trial:
-    """Networks that predict one step from a past with noise added, which steadies free runs."""
-    outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
-    sizes = (outputs + inputs, *np.ravel(family.units).tolist(), outputs)
-    counts = fir_taps(timeline, family)
-    reach = 1 + sum(count - 1 for count in counts)
-    taps = Taps(reach, 1, (0,) * inputs)
-    members, half = family.members or MEMBERS, max(1, (family.steps or STEPS) // 2)
-    optimizer = family.optimizer or _adamw(half)
+@dataclass(frozen=True, kw_only=True)
+class FIR(Family):
+    """A network of the `fir` module, from y(t − 1) and u(t) to y(t), by temporal backpropagation.
 
-    rows = timeline.rows(taps, len(timeline.y))
-    piece = min(PIECE, timeline.length)
-    place = timeline.elapsed[rows] - timeline.needs(taps)
-    tile = timeline.recording[rows] * len(timeline.y) + place // piece
-    times = evenly(rows[np.unique(tile, return_index=True)[1]], MOST_PIECES)
-    offsets, y = np.arange(1 - reach, piece), timeline.filled
-    x = np.dstack(
-        [
-            timeline.window(y, times, offsets - 1),
-            timeline.window(timeline.held_inputs, times, offsets),
-        ]
-    )
-    x = np.nan_to_num(x).astype(timeline.dtype)
-    folds = np.where(np.isin(np.arange(len(y)), rows), timeline.fold, np.nan)
-    folds = timeline.window(folds[:, None], times, offsets)
-    targets = np.where(
-        (offsets[:, None] >= 0) & (folds >= 0), timeline.window(y, times, offsets), np.nan
-    )
+    Attributes:
+        units: The size of each hidden layer.
+        taps: One number, or one for each layer of weights.
+        members: The networks to train for each of the four folds.
+        optimizer: An optax optimizer, in place of AdamW with a falling rate.
+        steps: The training steps on the folds. Half as many follow on all the data.
+    """
 
-    # NumPy draws ahead of the loop: draws inside it would take longer than the gradients.
-    fed_back = np.arange(outputs + inputs) < outputs
-    noise = (NOISE * fed_back * rng.normal(size=(NOISES, *x.shape[1:]))).astype(x.dtype)
+    units: Sequence[int] | int = (12, 12)
+    taps: Sequence[int] | int | None = None
+    members: int | None = None
+    optimizer: optax.GradientTransformation | None = None
+    steps: int | None = None
 
-    def improve(layers: Any, optimizer_state: Any, left_out: np.ndarray) -> Any:
-        own = np.where(folds == left_out[:, None, None, None], np.nan, targets).astype(x.dtype)
-        useful = [np.flatnonzero(row) for row in ~np.isnan(own).all(axis=(2, 3))]
-        shape = half, members, BATCH
-        pieces = np.stack([rng.choice(row, shape) for row in useful], axis=1).astype(np.int32)
-        data = x, own, noise, pieces, rng.integers(NOISES, size=pieces.shape, dtype=np.int32)
-        done = descend(_gradient, None, layers, None, data, optimizer, optimizer_state, half, False)
-        return done.params, done.optimizer_state
+    name, title, builds_on, for_each_layer = "fir", "FIR networks", (ARX,), ("units", "taps")
 
-    def draw(like: Any) -> np.ndarray:
-        size = np.prod(like.shape[:2]) ** -0.5 if like.ndim == 3 else 0
-        return (size * rng.normal(size=(FOLDS, members, *like.shape))).astype(x.dtype)
+    def reach(self, timeline: Timeline) -> int:
+        return 1 + sum(count - 1 for count in self._taps(timeline))
 
-    state = (
-        jax.tree.map(draw, jax.eval_shape(lambda: fir.init(jax.random.key(0), sizes, counts))),
-        None,
-    )
-    for _ in range(2):
-        state = improve(*state, np.arange(FOLDS))
+    def suits(self, contest: Contest) -> bool:
+        long = len(contest.timeline.measured) >= LEAST_FOR_LONG_LAGS
+        return long and not contest.dead_times and contest.suits_networks and contest.is_nonlinear
 
-    def refit() -> Candidate:
-        layers, _ = improve(*state, np.full(FOLDS, -1))
-        return timeline.candidate(all_folds(FirNet(layers)), taps)
+    def _taps(self, timeline: Timeline) -> list[int]:
+        """The taps of each layer: by default 26 and then 6 each, or fewer for a short recording."""
+        depth = np.size(self.units)
+        if self.taps is not None:
+            return np.ravel(self.taps).tolist() * (1 if np.ndim(self.taps) else depth + 1)
+        share = min(1, timeline.longest_lag / (26 + 5 * depth))
+        return [max(1, int(26 * share))] + [1 + int(5 * share)] * depth
 
-    name = f"FIR network: {'-'.join(map(str, sizes))}, taps {','.join(map(str, counts))}"
-    trained = timeline.candidate(FirNet(state[0]), taps)
-    return Trial("fir", name + timeline.describe(), taps, trained, refit)
+    def train(self, contest: Contest) -> None:
+        """Networks that predict one step from a past with noise added, which steadies free runs."""
+        rng, timeline = contest.rng, contest.timeline
+        outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
+        sizes = (outputs + inputs, *np.ravel(self.units).tolist(), outputs)
+        counts = self._taps(timeline)
+        reach = self.reach(timeline)
+        taps = Taps(reach, 1, (0,) * inputs)
+        members, half = self.members or MEMBERS, max(1, (self.steps or STEPS) // 2)
+        optimizer = self.optimizer or _adamw(half)
+
+        rows = timeline.rows(taps, len(timeline.y))
+        piece = min(PIECE, timeline.length)
+        place = timeline.elapsed[rows] - timeline.needs(taps)
+        tile = timeline.recording[rows] * len(timeline.y) + place // piece
+        times = evenly(rows[np.unique(tile, return_index=True)[1]], MOST_PIECES)
+        real, times = len(times), np.resize(times, rounded_up(len(times)))
+        offsets, y = np.arange(1 - reach, piece), timeline.filled
+        x = np.dstack(
+            [
+                timeline.window(y, times, offsets - 1),
+                timeline.window(timeline.held_inputs, times, offsets),
+            ]
+        )
+        x = np.nan_to_num(x).astype(timeline.dtype)
+        folds = np.where(np.isin(np.arange(len(y)), rows), timeline.fold, np.nan)
+        folds = timeline.window(folds[:, None], times, offsets)
+        targets = np.where(
+            (offsets[:, None] >= 0) & (folds >= 0), timeline.window(y, times, offsets), np.nan
+        )
+
+        # NumPy draws ahead of the loop: draws inside it would take longer than the gradients.
+        fed_back = np.arange(outputs + inputs) < outputs
+        noise = (NOISE * fed_back * rng.normal(size=(NOISES, *x.shape[1:]))).astype(x.dtype)
+
+        def improve(layers: Any, optimizer_state: Any, left_out: np.ndarray) -> Any:
+            own = np.where(folds == left_out[:, None, None, None], np.nan, targets).astype(x.dtype)
+            useful = [np.flatnonzero(row) for row in ~np.isnan(own[:, :real]).all(axis=(2, 3))]
+            shape = half, members, BATCH
+            pieces = np.stack([rng.choice(row, shape) for row in useful], axis=1).astype(np.int32)
+            data = x, own, noise, pieces, rng.integers(NOISES, size=pieces.shape, dtype=np.int32)
+            done = descend(
+                _gradient, None, layers, None, data, optimizer, optimizer_state, half, False
+            )
+            return jax.device_get(done.params), done.optimizer_state
+
+        def draw(like: Any) -> np.ndarray:
+            size = np.prod(like.shape[:2]) ** -0.5 if like.ndim == 3 else 0
+            return (size * rng.normal(size=(FOLDS, members, *like.shape))).astype(x.dtype)
+
+        state = (
+            jax.tree.map(draw, jax.eval_shape(lambda: fir.init(jax.random.key(0), sizes, counts))),
+            None,
+        )
+        for _ in range(2):
+            state = improve(*state, np.arange(FOLDS))
+
+        def refit() -> FirNet:
+            return FirNet(improve(*state, np.full(FOLDS, -1))[0])
+
+        name = f"FIR network: {'-'.join(map(str, sizes))}, taps {','.join(map(str, counts))}"
+        trained = timeline.candidate(FirNet(state[0]), taps)
+        contest.enter(FoldFit(self.name, name + timeline.describe(), trained, refit))
 
 
 @cache

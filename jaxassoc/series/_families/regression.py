@@ -1,19 +1,54 @@
-"""ARX and polynomial NARX models, by ridge regression in float64."""
+"""Ridge regression on lags and their products, in NumPy and float64, so that nothing compiles."""
 
+from functools import cache, partial
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import jax
+import jax.numpy as jnp
 import numpy as np
 
-from jaxassoc.series._families.nets import PolynomialNet
+from jaxassoc._core.jax import matmul
+from jaxassoc.series._data.roots import from_roots
 from jaxassoc.series._model.committee import Candidate
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
-from jaxassoc.series._search.validation import Trial
+from jaxassoc.series._search.validation import FoldFit, Validation
 
 RIDGES = 10.0 ** np.arange(-9, 1.1, 0.5)
 SEARCH_ROWS = 8192
 ROWS_AT_ONCE = 4096
+MOST_REGRESSORS = 300  # of a structure that the user did not name
+
+
+class PolynomialNet(NamedTuple):
+    """ŷ = bias + Σ feedback · y(t−1−l) + input · v + Σ products · r[i] r[j] r[k].
+
+    r is 1, then the past outputs, then the input taps in reverse, and each row of `terms` is one
+    (i, j, k). Inputs so have negative indices, which stay valid when more lags are appended.
+    A linear ARX model has no terms. With NumPy arrays, it computes in NumPy.
+    """
+
+    feedback: Any  # (lags · outputs, outputs)
+    input: Any  # (taps, outputs)
+    bias: Any  # (outputs,)
+    terms: Any  # (terms, 3), integers
+    products: Any  # (terms, outputs)
+
+    fades = False
+
+    def initial_state(self) -> Any:
+        return _namespace(self.feedback)[0].zeros_like(self.feedback[:, 0])
+
+    def predict(self, past: Any, v: Any) -> tuple[Any, Any]:
+        xp, dot = _namespace(past, v, self.bias)
+        y = self.bias + dot(past, self.feedback) + dot(v, self.input)
+        if len(self.terms):
+            r = xp.concatenate([xp.ones_like(past[..., :1]), past, v[..., ::-1]], axis=-1)
+            i, j, k = self.terms.T
+            y += dot(r[..., i] * r[..., j] * r[..., k], self.products)
+        return past, y
+
+    def observe(self, past: Any, y: Any, prediction: Any) -> Any:
+        return _namespace(past, y)[0].concatenate([y, past], axis=-1)[..., : past.shape[-1]]
 
 
 class Structure(NamedTuple):
@@ -25,20 +60,13 @@ class Structure(NamedTuple):
 
     def terms(self, outputs: int) -> np.ndarray:
         """The products, as `PolynomialNet.terms`."""
-        factors = [*range(1, 1 + self.newest * outputs)]
-        factors += range(-(self.newest + 1) * len(self.taps.dead_times), 0)
-        terms = [
-            term + (0,) * (3 - degree)
-            for degree in range(2, self.degree + 1)
-            for term in combinations_with_replacement(factors, degree)
-        ]
-        return np.array(terms, np.int32).reshape(-1, 3)
+        inputs = (self.newest + 1) * len(self.taps.dead_times)
+        return _terms(self.newest * outputs, inputs, self.degree)
 
     def size(self, outputs: int) -> int:
         """The weights for each output."""
-        return (
-            1 + self.taps.outputs * outputs + self.taps.input_lags.size + len(self.terms(outputs))
-        )
+        linear = self.taps.outputs * outputs + self.taps.inputs * len(self.taps.dead_times)
+        return 1 + linear + len(self.terms(outputs))
 
     def describe(self) -> str:
         if self.degree == 1:
@@ -46,98 +74,106 @@ class Structure(NamedTuple):
         return f"polynomial NARX: {self.taps.describe()}, degree {self.degree} in {self.newest}"
 
 
-class Regression(NamedTuple):
-    """A trial, and its geometric mean one-step error on the held-out folds."""
-
-    structure: Structure
-    trial: Trial
-    error: float
-
-
-def regress(timeline: Timeline, structure: Structure) -> Regression | None:
-    """Fit each fold, with the ridge that predicts the held-out rows best. None if rows are few."""
-    outputs = timeline.y.shape[1]
-    rows = timeline.rows(structure.taps, structure.size(outputs))
+def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[FoldFit, float] | None:
+    """Fit each fold, with the ridge that predicts the held-out rows best, and give that error."""
+    outputs, taps = timeline.y.shape[1], structure.taps
+    rows = timeline.rows(taps, structure.size(outputs))
     times = evenly(rows, SEARCH_ROWS)
-    if len(np.unique(timeline.fold[times])) < 2:
+    if not len(times) or timeline.fold[times[0]] == timeline.fold[times[-1]]:
         return None
-    grams = np.stack(
-        [_gram(timeline, structure, times[timeline.fold[times] == f]) for f in range(FOLDS)]
-    )
-    paths = np.stack([_ridge_path(grams.sum(0) - gram, outputs) for gram in grams])
-    errors = sum(_squared_errors(gram, path) for gram, path in zip(grams, paths, strict=True))
-    errors = np.maximum(errors / len(times), 1e-12)
+    each_fold = grams(timeline, structure, times)
+    paths = _ridge_paths(each_fold.sum(0) - each_fold, outputs)
+    errors = np.maximum(_squared_errors(each_fold, paths) / len(times), 1e-12)
     ridge, each = errors.argmin(axis=0), np.arange(outputs)
 
-    def candidate(weights: np.ndarray) -> Candidate:
-        weights = weights[..., ridge, each].astype(timeline.dtype)
-        return timeline.candidate(_net(structure, weights), structure.taps, structure.degree == 1)
+    def nets(paths: np.ndarray) -> PolynomialNet:
+        weights = paths[:, None, :, ridge, each].astype(timeline.dtype)
+        edges = np.cumsum([1, taps.outputs * outputs, taps.input_lags.size])
+        bias, feedback, inputs, products = np.split(weights, edges, axis=2)
+        terms = np.tile(structure.terms(outputs), (len(paths), 1, 1, 1))
+        return PolynomialNet(feedback, inputs, bias[:, :, 0], terms, products)
 
-    def refit() -> Candidate:
-        return candidate(_ridge_path(_gram(timeline, structure, rows), outputs)[None])
+    def refit() -> PolynomialNet:
+        return nets(_ridge_paths(grams(timeline, structure, rows).sum(0)[None], outputs))
 
-    family = "arx" if structure.degree == 1 else "polynomial"
-    trial = Trial(
-        family,
-        structure.describe() + timeline.describe(),
-        structure.taps,
-        candidate(paths[:, None]),
-        refit,
-    )
-    return Regression(structure, trial, float(np.exp(np.log(errors[ridge, each]).mean())))
+    name, run = structure.describe() + timeline.describe(), partial(_runs, timeline, taps)
+    folds = timeline.candidate(nets(paths), taps, structure.degree == 1)
+    fit = FoldFit(family, name, folds, refit, run, structure)
+    return fit, float(np.exp(np.log(errors[ridge, each]).mean()))
 
 
-def same_shapes(trials: list[Trial]) -> list[Trial]:
-    """The trials with their folds padded by zero weights, so that one compiled run serves all."""
-    alike = zip(*(jax.tree.leaves(trial.folds) for trial in trials), strict=True)
-    shapes = [np.max([a.shape for a in leaves], axis=0) for leaves in alike]
-
-    def padded(trial: Trial) -> Trial:
-        leaves = [
-            np.pad(a, [(0, n - m) for n, m in zip(shape, a.shape, strict=True)]) if a.ndim else a
-            for a, shape in zip(jax.tree.leaves(trial.folds), shapes, strict=True)
-        ]
-        return trial._replace(folds=jax.tree.unflatten(jax.tree.structure(trial.folds), leaves))
-
-    return [padded(trial) for trial in trials]
-
-
-def _gram(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.ndarray:
-    """ZᵀZ, where a row of Z is 1, the past outputs, the input taps, the products and the target."""
+def grams(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.ndarray:
+    """ZᵀZ in each fold. A row of Z is 1, the past outputs, the inputs, the products, the target."""
     outputs = timeline.y.shape[1]
     i, j, k = structure.terms(outputs).T
-    gram = np.zeros((structure.size(outputs) + outputs,) * 2)
+    sums = np.zeros((FOLDS, *[structure.size(outputs) + outputs] * 2))
     for start in range(0, len(times), ROWS_AT_ONCE):
         rows = times[start : start + ROWS_AT_ONCE]
         past, v, target = (x.T for x in timeline.regressors(structure.taps, rows))
         one = np.ones((1, len(rows)))
         r = np.ascontiguousarray(np.vstack([one, past, v[::-1]]))
         z = np.vstack([one, past, v, r[i] * r[j] * r[k], target])
-        gram += z @ z.T
-    return gram
+        edges = np.searchsorted(timeline.fold[rows], np.arange(1, FOLDS))
+        sums += [part @ part.T for part in np.split(z, edges, axis=1)]
+    return sums
 
 
-def _ridge_path(gram: np.ndarray, outputs: int) -> np.ndarray:
-    """The weights (regressors, ridges, outputs) for every ridge. The bias is not penalised."""
-    count, mean = gram[0, 0], gram[0, 1:] / gram[0, 0]
-    covariance = gram[1:, 1:] / count - np.outer(mean, mean)
-    size = np.sqrt(np.maximum(np.diag(covariance)[:-outputs], 1))[:, None]
-    values, vectors = np.linalg.eigh(covariance[:-outputs, :-outputs] / size / size.T)
+def _ridge_paths(grams: np.ndarray, outputs: int) -> np.ndarray:
+    """The weights (grams, regressors, ridges, outputs). The bias is not penalised."""
+    count = grams[:, :1, :1]
+    mean = grams[:, :1, 1:] / count
+    covariance = grams[:, 1:, 1:] / count - mean.mT * mean
+    size = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2)[:, :-outputs, None], 1))
+    values, vectors = np.linalg.eigh(covariance[:, :-outputs, :-outputs] / size / size.mT)
     vectors = vectors / size
-    along = (vectors.T @ covariance[:-outputs, -outputs:])[:, None, :]
-    weights = np.tensordot(vectors, along / (np.abs(values)[:, None] + RIDGES)[..., None], 1)
-    return np.vstack([mean[-outputs:] - np.tensordot(mean[None, :-outputs], weights, 1), weights])
+    along = (vectors.mT @ covariance[:, :-outputs, -outputs:])[:, :, None]
+    along = along / (np.abs(values)[..., None] + RIDGES)[..., None]
+    weights = _times(vectors, along)
+    bias = mean[:, :, None, -outputs:] - _times(mean[..., :-outputs], weights)
+    return np.concatenate([bias, weights], axis=1)
 
 
-def _squared_errors(gram: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    n = len(weights)
-    half = np.tensordot(gram[:n, :n], weights, 1) - 2 * gram[:n, None, n:]
-    return np.sum(weights * half, axis=0) + np.diag(gram)[n:]
+def _squared_errors(grams: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    n = weights.shape[1]
+    half = _times(grams[:, :n, :n], weights) - 2 * grams[:, :n, None, n:]
+    return np.sum(weights * half, axis=(0, 1)) + np.diag(grams.sum(0))[n:]
 
 
-def _net(structure: Structure, weights: np.ndarray) -> PolynomialNet:
-    taps, terms = structure.taps, structure.terms(weights.shape[-1])
-    edges = np.cumsum([1, taps.outputs * weights.shape[-1], taps.input_lags.size])
-    bias, feedback, inputs, products = np.split(weights, edges, axis=-2)
-    terms = np.broadcast_to(terms, (*weights.shape[:-2], *terms.shape))
-    return PolynomialNet(feedback, inputs, bias[..., 0, :], terms, products)  # type: ignore[arg-type]
+def _times(matrices: np.ndarray, paths: np.ndarray) -> np.ndarray:
+    product = matrices @ paths.reshape(*paths.shape[:2], -1)
+    return product.reshape(*product.shape[:2], *paths.shape[2:])
+
+
+def _runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validation) -> np.ndarray:
+    """`compiled_runs` for a state that is a delay line, from a past with its gaps filled."""
+    nets, (carry, unit, low, high) = candidate.nets, candidate.frame
+    feedback, inputs, products = (
+        a[:, 0].astype(float) for a in (nets.feedback, nets.input, nets.products)
+    )
+    net = PolynomialNet(feedback, inputs, nets.bias, nets.terms[0, 0], products)
+    past = np.nan_to_num(checks.past(timeline.filled, taps.outputs)[:, :, ::-1])
+    past = past.reshape(*past.shape[:2], -1)
+    u, lags, z = checks.inputs(taps.reach), taps.input_lags, []
+    u = np.nan_to_num(u).reshape(*u.shape[:2], u.shape[2] * u.shape[3])
+    taken = ((taps.reach - lags) * lags.shape[1] + np.arange(lags.shape[1])).ravel()
+    for t in range(checks.leads):
+        z.append(net.predict(past, u[..., taken + t * lags.shape[1]])[1].clip(low, high))
+        past = net.observe(past, z[-1], z[-1])
+    steps = unit * np.stack(z, axis=2)
+    y = np.where(carry, np.nan_to_num(checks.past(timeline.levels, 1)) + steps.cumsum(2), steps)
+    return from_roots(np, timeline.bend, y) if timeline.bend.any() else y
+
+
+@cache
+def _terms(past: int, inputs: int, degree: int) -> np.ndarray:
+    factors = [*range(1, 1 + past), *range(-inputs, 0)]
+    terms = [
+        term + (0,) * (3 - n)
+        for n in range(2, degree + 1)
+        for term in combinations_with_replacement(factors, n)
+    ]
+    return np.array(terms, np.int32).reshape(-1, 3)
+
+
+def _namespace(*arrays: Any) -> tuple[Any, Any]:
+    return (np, np.matmul) if all(type(a) is np.ndarray for a in arrays) else (jnp, matmul)

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc.series._data.roots import from_roots, to_roots
-from jaxassoc.series._families.nets import Net
 
 MUTED = 1e-9
 """The factor on the weight of a candidate that cannot be trusted at this step."""
@@ -30,7 +29,7 @@ class Frame(NamedTuple):
 class Candidate(NamedTuple):
     """An ensemble of networks of one shape. Its prediction is their median."""
 
-    nets: Net  # stacked along a first axis
+    nets: Any  # stacked along a first axis
     frame: Frame
     bend: Array  # (outputs,): of the square-root scale on which the networks work
     input_taps: Array  # (taps,): lag · inputs + channel of each input that the networks read
@@ -64,7 +63,7 @@ def alone(candidate: Candidate, inputs: int, input_lags: int) -> Committee:
     return Committee((candidate,), weights, inputs, input_lags)
 
 
-def member_step(frame: Frame, net: Net, state: Any, y: Array, v: Array, begun: Array) -> Any:
+def member_step(frame: Frame, net: Any, state: Any, y: Array, v: Array, begun: Array) -> Any:
     """One network's next state, its prediction, and whether that had to be held in range."""
     inner, last = state
     inner, free = net.predict(inner, v)

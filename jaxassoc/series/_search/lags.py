@@ -1,10 +1,13 @@
-"""What the data say about lags before any model is fitted: dead times."""
+"""What the data say about lags before any model is fitted: the dead time of each input."""
 
 import numpy as np
 
+from jaxassoc.series._search.thresholds import CLEAR_DEAD_TIME
 from jaxassoc.series._search.timeline import Taps, Timeline, evenly
 
 LONGEST_DEAD_TIME = 100
+LEAST_ROWS, MOST_ROWS = 40, 4096
+JITTER = 1e-9  # for each row, on the diagonal of the normal equations
 
 
 def dead_times(timeline: Timeline) -> tuple[int, ...]:
@@ -12,28 +15,31 @@ def dead_times(timeline: Timeline) -> tuple[int, ...]:
 
     It is 0 unless the evidence is clear. Squares are included, for an input that acts by its size.
     """
-    inputs, longest = timeline.u.shape[1], min(LONGEST_DEAD_TIME, timeline.longest_lag)
+    outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
+    longest = min(LONGEST_DEAD_TIME, timeline.longest_lag)
     taps = Taps(min(4, longest), longest + 1, (0,) * inputs)
-    times = evenly(timeline.rows(taps, len(timeline.y)), 4096)
-    if inputs == 0 or len(times) < 40:
+    times = evenly(timeline.rows(taps, len(timeline.y)), MOST_ROWS)
+    if inputs == 0 or len(times) < LEAST_ROWS:
         return (0,) * inputs
-    past, v, target = timeline.regressors(taps, times)
-    v = v.reshape(len(times), -1, inputs)
-    best = [0] * inputs
-
-    def columns(channel: int, lag: int) -> np.ndarray:
-        pair = v[:, lag : lag + 2, channel]
-        return np.hstack([pair, pair**2])
-
-    def unexplained(x: np.ndarray, by: np.ndarray) -> np.ndarray:
-        return x - by @ np.linalg.lstsq(by.T @ by, by.T @ x)[0]
-
+    past, v, target = timeline.regressors(taps._replace(inputs=2), times)
+    first_pairs = np.hstack([v, v**2])
+    known = np.hstack([first_pairs, np.ones((len(times), 1)), past, v[:, :inputs]])
+    gram, jitter, dead = known.T @ known, JITTER * len(times), [0] * inputs
+    pairs = np.arange(longest)[:, None] + [0, 1, longest + 1, longest + 2]
     for channel in range(inputs):
-        others = [columns(c, best[c]) for c in range(inputs) if c != channel]
-        known = np.hstack([np.ones((len(times), 1)), past, v[:, 0], *others])
-        fits = [np.hstack([known, columns(channel, lag)]) for lag in range(longest)]
-        errors = np.array([np.sum(unexplained(target, x) ** 2, axis=0) for x in fits])
-        evidence = -len(times) * np.log(errors + 1e-9 * len(times)).sum(axis=1)
-        if evidence.max() > evidence[:3].max() + 25:
-            best[channel] = int(evidence.argmax())
-    return tuple(max(lag - 1, 0) if lag > 2 else 0 for lag in best)
+        u = timeline.held_inputs[times[:, None] - np.arange(longest + 1), channel]
+        x, own = np.hstack([u, u**2, target]), channel + inputs * np.arange(4)
+        rest = np.delete(np.arange(len(gram)), own)
+        cross = known.T @ x
+        fit = np.linalg.solve(gram[np.ix_(rest, rest)] + jitter * np.eye(len(rest)), cross[rest])
+        left = x.T @ x - cross[rest].T @ fit  # what the other inputs and the past leave of x
+        blocks, along = left[pairs[..., None], pairs[:, None]], left[pairs, -outputs:]
+        explained = np.sum(along * np.linalg.solve(blocks + jitter * np.eye(4), along), axis=1)
+        errors = np.maximum(np.diag(left)[-outputs:] - explained, 0)
+        evidence = -len(times) * np.log(errors + jitter).sum(axis=1)
+        if evidence.max() > evidence[:3].max() + CLEAR_DEAD_TIME * outputs**0.5:
+            dead[channel] = int(evidence.argmax()) - 1
+            known[:, own] = x[:, pairs[evidence.argmax()]]
+            gram[:, own] = known.T @ known[:, own]
+            gram[own] = gram[:, own].T
+    return tuple(dead)

@@ -1,22 +1,19 @@
-"""From validated candidates to a model: weights for each lead, the refit, and the intervals."""
+"""From validated candidates to a committee: weights for each lead, and the refit."""
 
-from typing import Any, NamedTuple
+from collections.abc import Container
+from dataclasses import replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
-from jaxassoc.series._model.committee import Committee
-from jaxassoc.series._search.linear import Search
-from jaxassoc.series._search.timeline import Timeline, TooFew
-from jaxassoc.series._search.validation import Result, Validation
+from jaxassoc.series._model.committee import Candidate, Committee
+from jaxassoc.series._search import thresholds
+from jaxassoc.series._search.contest import Contest
+from jaxassoc.series._search.timeline import FOLDS, Timeline, TooFew
+from jaxassoc.series._search.validation import Validated, Validation, input_lags
 
-SHARPNESS = 4
-"""A candidate's weight is proportional to its mean squared error to minus this power."""
-LEAST_WEIGHT = 0.04
-RESERVE = 1e-5
-"""The least weight of a candidate that is kept, so that it can stand in when others are muted."""
-LEAST_GAIN = 1.1
-"""By default, a nonlinear candidate must somewhere beat the linear ones by this factor."""
+LEAST_STEPS_FROM_THE_END = 32
 
 
 class Found(NamedTuple):
@@ -32,46 +29,62 @@ class Found(NamedTuple):
     bend: np.ndarray  # of the square-root scale of the leading candidate
 
 
-def select(search: Search, families: dict[str, Any] | None) -> Found:
-    """Mix the candidates of the named families, or by default all that earn a place."""
-    if families is None:
-        results = [*search.linear, *(r for r in search.nonlinear if search.gain(r) > LEAST_GAIN)]
-    else:
-        results = [r for r in search.linear + search.nonlinear if r.trial.family in families]
-    results = [result for result in results if np.isfinite(result.errors).all()]
-    if not results:
+def select(contest: Contest, families: Container[str]) -> Found:
+    """Mix the candidates of these families. Unless they were named, each must earn its place."""
+    timeline, checks, linear = contest.timeline, contest.checks, contest.linear
+    others = [c for c in contest.others if contest.named or contest.gain(c) > thresholds.LEAST_GAIN]
+    chosen = [c for c in linear + others if c.fit.family in families and c.errors.max() < np.inf]
+    if not chosen:
         raise TooFew(
             "No usable model is left: the data are too few for this family, or its training "
             "diverged. Give more data, smaller sizes or a lower learning rate, or leave family out."
         )
-    shares = _weights(results).max(axis=(0, 2))
-    results = [
-        r for r, s in zip(results, shares, strict=True) if s >= min(LEAST_WEIGHT, shares.max())
-    ]
-    weights = _weights(results)
-    runs = np.einsum("hco,crho->rho", weights, np.stack([result.runs for result in results]))
-    lags = max(int(result.trial.folds.lags) for result in results)
-    if families is None or "arx" in families:
-        if not any(result is linear for result in results for linear in search.linear):
-            results.append(search.linear[0])
-        if min(result.trial.folds.lags for result in results) > search.modest.trial.folds.lags:
-            results.append(search.modest)
-        weights = np.pad(weights, ((0, 0), (0, len(results) - weights.shape[1]), (0, 0)))
-
-    timeline, checks = search.timeline, search.checks
-    candidates = tuple(result.trial.refit() for result in results)
-    if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(candidates)):
-        raise ValueError("No usable model is left: training diverged. Lower the learning rate.")
-    input_lags = 1 + max(int(r.trial.taps.input_lags.max(initial=0)) for r in results)
-    weights = np.maximum(weights, RESERVE).astype(timeline.dtype)
-    committee = Committee(candidates, weights, timeline.u.shape[1], input_lags)
-    names = tuple(result.trial.name for result in results)
-    bend = np.asarray(results[weights.sum(axis=(0, 2)).argmax()].trial.folds.bend, float)
-    return Found(committee, names, lags, runs, search.linear[0].runs, checks, timeline, bend)
+    errors = np.stack([each.errors for each in chosen], axis=1)
+    shares = weigh(errors).max(axis=(0, 2))
+    kept = np.flatnonzero(shares >= min(thresholds.LEAST_WEIGHT, shares.max()))
+    chosen, weights = [chosen[k] for k in kept], weigh(errors[:, kept])
+    runs = np.einsum("hco,crho->rho", weights, np.stack([each.runs for each in chosen]))
+    lags = max(int(each.fit.folds.lags) for each in chosen)
+    bend = np.asarray(chosen[weights.sum(axis=(0, 2)).argmax()].fit.folds.bend, float)
+    if linear[0].fit.family in families:  # to stand in for the others
+        if not any(each is one for each in chosen for one in linear):
+            chosen.append(linear[0])
+        if min(each.fit.folds.lags for each in chosen) > contest.modest.fit.folds.lags:
+            chosen.append(contest.modest)
+    weights = np.pad(weights, ((0, 0), (0, len(chosen) - len(kept)), (0, 0)))
+    weights = np.maximum(weights, thresholds.RESERVE).astype(timeline.dtype)
+    candidates, inputs = tuple(_refit(each, checks) for each in chosen), timeline.u.shape[1]
+    rows = max(input_lags(candidate, inputs) for candidate in candidates)
+    committee = Committee(candidates, weights, inputs, rows)
+    names = tuple(each.fit.name for each in chosen)
+    return Found(committee, names, lags, runs, linear[0].runs, checks, timeline, bend)
 
 
-def _weights(results: list[Result]) -> np.ndarray:
-    """Shape (leads, candidates, outputs)."""
-    errors = np.stack([result.errors for result in results], axis=1)
-    weights = (errors.min(axis=1, keepdims=True) / errors) ** SHARPNESS
+def weigh(errors: np.ndarray) -> np.ndarray:
+    """The candidates' weights from their errors, both (leads, candidates, outputs)."""
+    weights = (errors.min(axis=1, keepdims=True) / errors) ** thresholds.SHARPNESS
     return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _refit(validated: Validated, checks: Validation) -> Candidate:
+    """One ensemble, trained on all the data. If that explodes, the networks of the calmest fold."""
+    fit, y = validated.fit, checks.timeline.y
+    nets, count = fit.refit(), len(checks.times) // FOLDS
+    times = np.where(np.arange(len(checks.times)) % count, checks.times, len(y))
+    probe = replace(checks, times=times, leads=max(checks.leads, LEAST_STEPS_FROM_THE_END))
+    least, most = np.nanmin(y, axis=0), np.nanmax(y, axis=0)
+
+    def distances(runs: np.ndarray) -> np.ndarray:
+        """How far each fold's run from the end leaves the data, in units of their range."""
+        outside = np.maximum(runs[::count] - most, least - runs[::count]).clip(0)
+        return np.nan_to_num(outside / np.maximum(most - least, 1), nan=np.inf).max(axis=(1, 2))
+
+    runs = probe.runs(fit, nets)
+    errors = probe.errors(runs)[checks.leads - 1]
+    worse = np.any(errors > thresholds.REFIT_ERROR * validated.errors[-1] + thresholds.SOLVED)
+    if worse or distances(runs).max() > thresholds.REFIT_SPANS:
+        calm = distances(probe.runs(fit))
+        allowed = thresholds.REFIT_SPANS + thresholds.REFIT_FACTOR * calm.min()
+        if worse or np.median(distances(runs)) > allowed:
+            nets = jax.tree.map(lambda a: a[None, calm.argmin()], fit.folds.nets)
+    return fit.folds._replace(nets=jax.tree.map(np.concatenate, nets))

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxassoc.series._families.nets import Net
 from jaxassoc.series._model.committee import Candidate, Frame
 
 FOLDS = 4
@@ -58,7 +57,7 @@ class Timeline:
     dtype: np.dtype  # of the networks
     differenced: np.ndarray  # (outputs,): which are modelled by their differences
     bend: np.ndarray  # (outputs,): of the square-root scale that y is on
-    estimates: np.ndarray | None = None  # causal stand-ins for the gaps in y
+    estimates: np.ndarray | None = None  # y, with causal predictions in its gaps
 
     @cached_property
     def measured(self) -> np.ndarray:
@@ -114,10 +113,14 @@ class Timeline:
         return np.where(self.differenced, self.changes(self.y), self.y)
 
     @cached_property
+    def levels(self) -> np.ndarray:
+        """Y with stand-ins for its gaps."""
+        return self.held(self.y) if self.estimates is None else self.estimates
+
+    @cached_property
     def filled(self) -> np.ndarray:
         """The targets in the networks' units, with stand-ins for the gaps."""
-        stand_ins = self.held(self.y) if self.estimates is None else self.estimates
-        y = np.where(np.isnan(self.y), stand_ins, self.y)
+        y = self.levels
         return np.where(self.differenced, self.changes(y), y) / self.frames[True].unit
 
     @cached_property
@@ -149,11 +152,9 @@ class Timeline:
 
     def input_taps(self, taps: Taps, times: np.ndarray) -> np.ndarray:
         """The vector v that the networks read at each time, NaN before the recording."""
-        lags, u = taps.input_lags, self.held_inputs
-        v = np.empty((len(times), *lags.shape))
-        for channel in range(u.shape[1]):
-            v[..., channel] = self.window(u[:, channel, None], times, -lags[:, channel])[..., 0]
-        return v.reshape(len(times), lags.size)
+        lags, at = taps.input_lags, times[:, None, None]
+        v = self.held_inputs[np.maximum(at - lags, 0), np.arange(lags.shape[1])]
+        return np.where(self.elapsed[at] >= lags, v, np.nan).reshape(len(times), lags.size)
 
     def needs(self, taps: Taps) -> int:
         """The rows of past that fill these taps."""
@@ -179,7 +180,7 @@ class Timeline:
         v = self.input_taps(taps, times)
         return past.reshape(len(times), taps.outputs * filled.shape[1]), v, filled[times]
 
-    def candidate(self, nets: Net, taps: Taps, linear: bool = False, lags: int = 0) -> Candidate:
+    def candidate(self, nets: Any, taps: Taps, linear: bool = False, lags: int = 0) -> Candidate:
         """Stacked networks that read these taps, ready to run."""
         inputs = self.u.shape[1]
         index = (taps.input_lags * inputs + np.arange(inputs)).reshape(-1).astype(np.int32)
@@ -194,3 +195,9 @@ def evenly(times: np.ndarray, count: int) -> np.ndarray:
     edges = np.arange(count + 1) * len(times) // count
     golden = np.arange(count) * 0.6180339887 % 1  # an even step could lock on to a season
     return times[edges[:-1] + (golden * np.diff(edges)).astype(int)]
+
+
+def rounded_up(size: int) -> int:
+    """One of four sizes in each octave, so that recordings of other lengths share programs."""
+    step = 2 ** max(size.bit_length() - 3, 0)
+    return -(-size // step) * step

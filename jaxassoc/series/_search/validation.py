@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -10,50 +11,96 @@ from jax import Array
 
 from jaxassoc._core.jax import jit
 from jaxassoc.series._model.committee import Candidate, alone, blank_state, run
-from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
+from jaxassoc.series._search.thresholds import SIMPLER
+from jaxassoc.series._search.timeline import FOLDS, Timeline, evenly, rounded_up
 
 STARTS_PER_FOLD = 96
+MOST_SERIES = 1024  # starts times outputs, in each fold
 LONGEST_RUN = 256
-WARM_UP = 48
+WARM_UP = 40  # rows, beyond those that a candidate needs
 ALL, SHORT, NEAR, LONG = slice(None), slice(2), slice(3), slice(-2, None)
 EXACT = 1e-10
 """Errors below this share of the variance are rounding, and count as equal."""
 
 
-class Trial(NamedTuple):
-    """A candidate in training."""
+def compiled_runs(candidate: Candidate, checks: "Validation", memory: int = 0) -> np.ndarray:
+    """Any networks' runs, after a past of their lags or `memory`, by the step that forecasts."""
+    past, inputs = rounded_up(max(int(candidate.lags), memory) + WARM_UP), checks.timeline.u
+    y, u = checks.past(checks.timeline.y, past), checks.inputs(past)
+    count, steps = y.shape[1], past + checks.leads
+
+    def padded(x: np.ndarray) -> np.ndarray:
+        more = rounded_up(count) - count, past + rounded_up(checks.leads) - x.shape[2]
+        widths = [(0, n) for n in (0, *more, 0)]
+        return np.pad(x, widths, constant_values=np.nan).astype(checks.timeline.dtype)
+
+    runs = _runs(candidate, padded(y), padded(u), input_lags(candidate, inputs.shape[1]))
+    return np.asarray(runs)[:, :count, past:steps]
+
+
+class FoldFit(NamedTuple):
+    """A candidate that was fitted once without each fold."""
 
     family: str
     name: str
-    taps: Taps
     folds: Candidate  # its networks are stacked (folds, members)
-    refit: Callable[[], Candidate]  # on all the data
+    refit: Callable[[], Any]  # the networks on all the data, stacked the same or as one fold
+    run: Callable[[Candidate, "Validation"], np.ndarray] = compiled_runs
+    structure: Any = None  # whatever its family wants to know it by
 
 
-class Result(NamedTuple):
-    """A trial's free runs (runs, leads, outputs), and their `Validation.errors`."""
+class Validated(NamedTuple):
+    """A fit's free runs (runs, leads, outputs), and their `Validation.errors`."""
 
-    trial: Trial
+    fit: FoldFit
     runs: np.ndarray
     errors: np.ndarray
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Windows (folds, starts, time, channels) with a known past, and what truly followed it."""
+    """Where the runs start, as many in each fold, and what truly followed."""
 
-    y: np.ndarray  # NaN after the past
-    u: np.ndarray
-    truth: np.ndarray  # (runs, leads, outputs), NaN outside the fold
-    latest: np.ndarray  # (runs, 1, outputs): the last value known
-    input_lags: int
-    times: np.ndarray  # (runs,): the first row of each run
+    timeline: Timeline
+    times: np.ndarray  # (runs,): the first row of each run, or 0 where a fold has too few
+    leads: int
 
-    def result(self, trial: Trial) -> Result:
-        """Run a trial freely from every start."""
-        runs = np.asarray(_free_runs(trial.folds, self.y, self.u, self.input_lags))
-        runs = runs[:, :, -self.truth.shape[1] :].reshape(self.truth.shape)
-        return Result(trial, runs, self.errors(runs))
+    def window(self, x: np.ndarray, first: int, last: int) -> np.ndarray:
+        """The rows of x around each start, (folds, starts, last − first, channels)."""
+        rows = self.timeline.window(x, np.maximum(self.times - 1, 0), np.arange(first, last) + 1)
+        return rows.reshape(FOLDS, len(rows) // FOLDS, *rows.shape[1:])
+
+    def past(self, x: np.ndarray, rows: int) -> np.ndarray:
+        """The rows of x before each start."""
+        return self.window(x, -rows, 0)
+
+    def inputs(self, rows: int) -> np.ndarray:
+        """The inputs of each run, after so many rows of their past."""
+        return self.window(self.timeline.held_inputs, -rows, self.leads)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """Shape (runs, leads, outputs), NaN outside the fold."""
+        fold = self.window(self.timeline.fold[:, None], 0, self.leads)
+        own = fold == np.arange(FOLDS)[:, None, None, None]
+        own &= self.times.reshape(FOLDS, -1, 1, 1) > 0
+        return np.concatenate(np.where(own, self.window(self.timeline.y, 0, self.leads), np.nan))
+
+    @cached_property
+    def latest(self) -> np.ndarray:
+        """The last value known, (runs, 1, outputs)."""
+        return self.timeline.held(self.timeline.y)[self.times - 1, None]
+
+    def runs(self, fit: FoldFit, nets: Any = None) -> np.ndarray:
+        """The free runs of a fit's folds, or of its refit, from every start."""
+        return np.concatenate(
+            fit.run(fit.folds if nets is None else fit.folds._replace(nets=nets), self)
+        )
+
+    def validate(self, fit: FoldFit) -> Validated:
+        """Run a fit's folds, and score them."""
+        runs = self.runs(fit)
+        return Validated(fit, runs, self.errors(runs))
 
     def errors(self, runs: np.ndarray) -> np.ndarray:
         """The mean squared error up to each lead, over the output's variance: (leads, outputs)."""
@@ -63,35 +110,22 @@ class Validation:
         return np.where(np.isfinite(mean), mean + EXACT, np.inf)
 
 
-def validation(timeline: Timeline, lags: int, reach: int) -> Validation:
-    """The runs that judge every candidate. Each has `lags` rows of past, and up to `reach`."""
+def validation(timeline: Timeline, lags: int) -> Validation:
+    """The runs that judge every candidate. Each has more than `lags` rows of past."""
     times = timeline.measured[timeline.elapsed[timeline.measured] >= lags + 1]
     after_a_measurement = np.isin(times - 1, timeline.measured)
-    times = times[after_a_measurement] if after_a_measurement.mean() > 0.25 else times
-    starts = [evenly(times[timeline.fold[times] == f], STARTS_PER_FOLD) for f in range(FOLDS)]
-    count = max(map(len, starts))
-    real = np.concatenate([np.arange(count) < len(s) for s in starts])
+    times = times[after_a_measurement] if after_a_measurement.sum() > len(times) / 4 else times
+    most = min(STARTS_PER_FOLD, MOST_SERIES // timeline.y.shape[1])
+    starts = [evenly(times[timeline.fold[times] == f], most) for f in range(FOLDS)]
+    count = max(1, *map(len, starts))
     times = np.concatenate([np.pad(s, (0, count - len(s))) for s in starts])
-    leads = np.arange(
-        np.clip(min(timeline.length, len(timeline.y) // FOLDS) * 2 // 3, 1, LONGEST_RUN)
-    )
-    past = np.arange(-max(min(WARM_UP, timeline.length), reach + 1), 0)
-
-    truth = timeline.window(timeline.y, times, leads)
-    fold = timeline.window(timeline.fold[:, None], times, leads)
-    truth = np.where((fold == fold[:, :1]) & real[:, None, None], truth, np.nan)
-    y = np.hstack([timeline.window(timeline.y, times, past), np.full_like(truth, np.nan)])
-    u = timeline.window(timeline.u, times, np.r_[past, leads])
-    y, u = (x.reshape(FOLDS, count, *x.shape[1:]).astype(timeline.dtype) for x in (y, u))
-    latest = timeline.held(timeline.y)[times - 1, None]
-    return Validation(y, u, truth, latest, reach + 1, times)
+    leads = min(timeline.length, len(timeline.y) // FOLDS) * 2 // 3
+    return Validation(timeline, times, int(np.clip(leads, 1, LONGEST_RUN)))
 
 
-def all_folds(nets: Any) -> Any:
-    """Networks stacked (folds, members) as one ensemble."""
-    return jax.tree.map(
-        lambda a: np.asarray(a).reshape(a.shape[0] * a.shape[1], *a.shape[2:]), nets
-    )
+def input_lags(candidate: Candidate, inputs: int) -> int:
+    """The rows of input that a candidate reads."""
+    return 1 + int(np.max(candidate.input_taps, initial=0)) // max(inputs, 1)
 
 
 def report_leads(longest: int) -> list[int]:
@@ -105,11 +139,17 @@ def score(errors: np.ndarray, which: slice = ALL) -> float:
     return float(np.exp(np.log(errors[rows]).mean()))
 
 
+def simplest(validated: list[Validated], *leads: slice) -> list[Validated]:
+    """For each choice of leads, the first that is nearly the best there. None comes twice."""
+    scores = np.array([[score(each.errors, which) for each in validated] for which in leads])
+    firsts = np.argmax(scores <= SIMPLER * scores.min(axis=1, keepdims=True), axis=1)
+    return [validated[first] for first in dict.fromkeys(firsts)]
+
+
 @jit("input_lags")
-def _free_runs(folds: Candidate, y: Any, u: Any, input_lags: int) -> Array:
-    def one(candidate: Candidate, y: Array, u: Array) -> Array:
-        committee = alone(candidate, u.shape[-1], input_lags)
+def _runs(folds: Candidate, y: Any, u: Any, input_lags: int) -> Array:
+    def one(nets: Any, y: Array, u: Array) -> Array:
+        committee = alone(folds._replace(nets=nets), u.shape[-1], input_lags)
         return run(committee, blank_state(committee), y, u)[1]
 
-    by_fold = Candidate(0, None, None, None, None)  # type: ignore[arg-type]
-    return jax.vmap(jax.vmap(one, (None, 0, 0)), (by_fold, 0, 0))(folds, y, u)
+    return jax.vmap(jax.vmap(one, (None, 0, 0)))(folds.nets, y, u)
