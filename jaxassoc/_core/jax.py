@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
+from jaxassoc._core.programs import bounded_jit
 from jaxassoc._core.sharding import auto_sharded
 
 T = TypeVar("T")
@@ -59,9 +60,15 @@ def afresh(function: F) -> F:
 
     A user's function may read variables that have changed since `jit` last saw it.
     """
-    inner = function.func if isinstance(function, partial) else function
-    ours = (getattr(inner, "__module__", None) or "").startswith("jaxassoc.")
-    return function if ours or hasattr(inner, "lower") else cast(F, partial(function))
+    return function if _is_settled(function) else cast(F, partial(function))
+
+
+def _is_settled(function: Any) -> bool:
+    if isinstance(function, partial):
+        parts = function.func, *function.args, *function.keywords.values()
+        return all(_is_settled(part) for part in parts if callable(part))
+    ours = (getattr(function, "__module__", None) or "").startswith("jaxassoc.")
+    return ours or hasattr(function, "lower")
 
 
 def jit(*static: str, summed: bool = False) -> Callable[[F], F]:
@@ -71,6 +78,6 @@ def jit(*static: str, summed: bool = False) -> Callable[[F], F]:
     """
 
     def decorate(function: F) -> F:
-        return cast(F, jax.jit(auto_sharded(function, static, summed), static_argnames=static))
+        return cast(F, bounded_jit(auto_sharded(function, static, summed), static))
 
     return decorate

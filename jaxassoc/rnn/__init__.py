@@ -1,9 +1,9 @@
 """Fully recurrent networks, with backpropagation through time and real-time recurrent learning."""
 
-from jaxassoc.rnn._bptt import bptt, train_epochs
-from jaxassoc.rnn._network import Network, apply, init, initial_state, states, step, stream
+from jaxassoc._temporal.online import Online
+from jaxassoc.rnn._bptt import bptt, local_gradients, train_epochs
+from jaxassoc.rnn._network import Network, init, initial_state
 from jaxassoc.rnn._rtrl import (
-    Online,
     OnlineState,
     online_gradient,
     online_state,
@@ -11,6 +11,7 @@ from jaxassoc.rnn._rtrl import (
     rtrl,
     train_online,
 )
+from jaxassoc.rnn._running import apply, states, step, stream
 
 __all__ = [
     "Network",
@@ -20,6 +21,7 @@ __all__ = [
     "bptt",
     "init",
     "initial_state",
+    "local_gradients",
     "online_gradient",
     "online_state",
     "online_step",

@@ -1,31 +1,28 @@
 """Backpropagation through time: over a whole epoch, truncated, and one update for each epoch."""
 
-import math
-from dataclasses import replace
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float
-from jaxassoc._core.jax import by_device, jit, matmul
+from jaxassoc._core.inputs import ArrayLike, as_count
+from jaxassoc._core.jax import jit
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
+from jaxassoc._temporal.losses import Loss, squared_error
 from jaxassoc._temporal.signals import (
     cast_like,
-    delayed,
-    half_square,
     pad_time,
     spoil,
-    spoil_targets,
+    usable,
 )
 from jaxassoc._temporal.train import Trained, descend
-from jaxassoc.rnn._errors import check_epoch, outer_sum, visible_errors, with_readout_gradient
-from jaxassoc.rnn._network import Network, as_state, leak_like, prepare, run, start
-
-CPU_ROWS_PER_CHUNK = 512  # enough for a fast product, and few enough to stay in the cache
+from jaxassoc.rnn._equations import as_network, backward, gradient, unit_errors
+from jaxassoc.rnn._errors import as_objective, output_error
+from jaxassoc.rnn._loop import Loop, with_loop
+from jaxassoc.rnn._network import Network, as_state, start
+from jaxassoc.rnn._running import as_parallel, in_windows, without_gaps
 
 
 def bptt(
@@ -35,11 +32,14 @@ def bptt(
     state: ArrayLike | None = None,
     *,
     truncate: int | None = None,
+    loss: Loss = squared_error,
+    parallel: bool | None = None,
 ) -> tuple[Array, Network]:
     """The error E = ½ Σ (d − y)² of one epoch and its gradient, by backpropagation through time.
 
     The network runs forward and keeps its states. Then δ(t) = φ′(v(t)) ⊙ (e(t) + δ(t + 1) Wᵀ) runs
-    backward, and ∂E/∂W = −Σₜ y(t − 1)ᵀ δ(t). No automatic differentiation is used.
+    backward, and ∂E/∂W = −Σₜ y(t − 1)ᵀ δ(t). No automatic differentiation is used (Haykin, chapter
+    13, after Williams and Peng).
 
     Args:
         params: The network.
@@ -50,11 +50,15 @@ def bptt(
             then does a learned initial state get a gradient.
         truncate: Cut time into windows of this many samples. The state crosses from one to the
             next, but the gradient does not.
+        loss: Another E, as `loss(apply(params, u), targets)`. Only its own derivative comes from
+            automatic differentiation.
+        parallel: As in `apply`. The way back is cut into pieces too.
 
     Returns:
         E and a gradient shaped like `params`, both summed over the leading axes.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> error, grads = rnn.bptt(params, [[0], [0]], [[jnp.nan], [2]])
@@ -62,8 +66,33 @@ def bptt(
         (2.0, (3, 3))
     """
     truncate = None if truncate is None else as_count("truncate", truncate)
-    u, targets = as_float(u, "u"), as_float(targets, "targets")
-    return _bptt(params, u, targets, as_state(state), truncate=truncate)
+    u, loss, targets = as_objective(params, u, loss, targets)
+    return _bptt(params, u, targets, as_state(state), truncate, loss, as_parallel(parallel))
+
+
+def local_gradients(
+    params: Network,
+    u: ArrayLike,
+    targets: ArrayLike,
+    state: ArrayLike | None = None,
+    *,
+    loss: Loss = squared_error,
+    parallel: bool | None = None,
+) -> Array:
+    """δ(t) = −∂E/∂v(t) of every unit, shape (..., time, units), for the arguments of `bptt`.
+
+    Its size along time shows how far back an error is felt, and whether it vanishes or explodes.
+
+    Examples:
+        >>> import jax
+        >>> from jaxassoc import rnn
+        >>> params = rnn.init(jax.random.key(0), 1, 3, gain=0.5)
+        >>> delta = rnn.local_gradients(params, [[0], [0], [0]], [[jnp.nan], [jnp.nan], [2]])
+        >>> [round(size, 3) for size in jnp.linalg.norm(delta, axis=-1).tolist()]
+        [0.5, 1.0, 2.0]
+    """
+    u, loss, targets = as_objective(params, u, loss, targets)
+    return _local_gradients(params, u, targets, as_state(state), loss, as_parallel(parallel))
 
 
 def train_epochs(
@@ -96,13 +125,13 @@ def train_epochs(
         As `jaxassoc.train`, with one loss for each epoch of each pass.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> params, u = rnn.init(jax.random.key(0), 1, 3), jnp.ones((25, 1))
         >>> rnn.train_epochs(params, u, u / 2, optax.sgd(0.01), epoch=10, passes=2).losses.shape
         (6,)
     """
-    u, targets = as_float(u, "u"), as_float(targets, "targets")
-    check_epoch(params, u, targets)
+    u, _, targets = as_objective(params, u, squared_error, targets)
     time = as_count("the length of u", u.shape[-2])
     epoch = min(as_count("epoch", epoch), time)
     epochs = -(-time // epoch)
@@ -127,73 +156,75 @@ def _epoch_gradient(
     return _epoch(params, u, targets, jnp.where(restart, start(params, None, u), state), restart)
 
 
-@jit("truncate", summed=True)
+@jit("truncate", "loss", "parallel", summed=True)
 def _bptt(
-    params: Network, u: Array, targets: Array, state: Array | None, truncate: int | None
+    params: Network,
+    u: Array,
+    targets: Any,
+    state: Array | None,
+    truncate: int | None,
+    loss: Loss,
+    parallel: Any,
 ) -> tuple[Array, Network]:
-    check_epoch(params, u, targets)
-    return _epoch(params, u, targets, state, state is None, truncate)[1:]
+    return _epoch(params, u, targets, state, state is None, truncate, loss, parallel)[1:]
 
 
 def _epoch(
     params: Network,
     u: Array,
-    targets: Array,
+    targets: Any,
     state: Array | None,
     from_initial: Array | bool,
     truncate: int | None = None,
+    loss: Loss = squared_error,
+    parallel: Any = None,
 ) -> tuple[Array, Array, Network]:
     """The last state, E and its gradient."""
-    time, length = u.shape[-2], _chunk_length(u)
-    padded = length * max(1, -(-time // length))
-    net, first, u, spoiled = prepare(params, state, pad_time(u, padded))
-    targets = spoil_targets(jnp.moveaxis(pad_time(targets, padded, jnp.nan), -2, 0), spoiled)
-    _, (y, slopes) = run(net, first, u)
-    errors, readout = visible_errors(net, y, targets)
-    backward_weights = jnp.concatenate([net.recurrent.T, readout.T])
+    net, first, time = usable(params, u.dtype), start(params, state, u), u.shape[-2]
     # Where the state gives the slope, it need not be stored.
     slope_of = slope_from_output(net.activation) if net.leak == 1 else None
-    ends = None if truncate is None else jnp.arange(1, padded + 1) % truncate == 0
-    sources = jnp.concatenate([u, jnp.ones_like(spoiled, u.dtype)], -1)
 
-    def leaked(total: Array) -> Array | int:
-        return 0 if net.leak == 1 else (1 - leak_like(net, total)) * total
+    def run(loop: Loop) -> tuple[Array, Array, Network]:
+        inputs, spoiled = without_gaps(u, loop.padded(time))
+        y, slopes = in_windows(net, first, inputs, spoiled, loop)
+        error, errors = output_error(net, loss, y, spoiled, targets, time)
 
-    def backward(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Array]:
-        """From δ and −∂E/∂y at t + 1 to those at t. It gives out δ(t + 1), which y(t) fed."""
-        e, y, slope, end = now
-        delta, total = later if end is None else (jnp.where(end, 0, a) for a in later)
-        total = matmul(jnp.concatenate([delta, e], -1), backward_weights) + leaked(total)
-        return (total * (slope_of(y) if slope_of else slope), total), later[0]
+        def window_gradient(later: Array, window: Any) -> tuple[Array, Array]:
+            before, (u, y, slopes, errors, joined) = window
+            e, slopes = unit_errors(net, errors), slope_of(y) if slope_of else slopes
+            later, delta = backward(net, later, slopes, e, joined, loop)
+            return later, gradient(before, y, u, delta)
 
-    def add_chunk(carry: Any, chunk: Any) -> tuple[Any, None]:
-        (later, sums), (steps, fed) = carry, chunk
-        later, deltas = lax.scan(backward, later, steps, reverse=True)
-        return (
-            later,
-            (sums[0] + outer_sum(steps[1], deltas), sums[1] + outer_sum(fed, deltas)),
-        ), None
+        windows = loop.cut((inputs, y, None if slope_of else slopes, errors, _joined(y, truncate)))
+        befores = jnp.concatenate([first[None], windows[1][:-1, -1]])
+        zeros = varying_like(jnp.zeros_like(first), errors)
+        later, rows = lax.scan(window_gradient, zeros, (befores, windows), reverse=True)
+        initial = jnp.where(from_initial, -later.sum(tuple(range(later.ndim - 1))), 0)
+        grads = as_network(net, rows.sum(0), initial, y, errors)
+        return spoil(y[time - 1], spoiled[time - 1]), error, cast_like(grads, params)
 
-    signals = (errors, y, None if slope_of else slopes, ends), delayed(sources, -1, 0)
-    chunks = jax.tree.map(lambda a: a.reshape(padded // length, length, *a.shape[1:]), signals)
-    units, zeros = len(net.bias), jnp.zeros_like(first)
-    sums = tuple(jnp.zeros((rows, units), y.dtype) for rows in (units, sources.shape[-1]))
-    carry = varying_like(((zeros, zeros), sums), errors)
-    ((delta, total), (recurrent, drive)), _ = lax.scan(add_chunk, carry, chunks, reverse=True)
-    drive += outer_sum(sources[0], delta)
-    initial = (matmul(delta, net.recurrent.T) + leaked(total)).reshape(-1, units).sum(0)
-    grads = replace(
-        with_readout_gradient(net, y, errors),
-        recurrent=-(recurrent + outer_sum(first, delta)),
-        input=-drive[:-1],
-        bias=-drive[-1],
-        initial=None if net.initial is None else jnp.where(from_initial, -initial, 0),
-    )
-    return spoil(y[time - 1], spoiled[-1]), half_square(errors), cast_like(grads, params)
+    return with_loop(run, parallel, u, len(net.bias))
 
 
-def _chunk_length(u: Array) -> int:
-    """How many steps of δ to collect before they are multiplied into the gradient."""
-    time, recordings = max(1, u.shape[-2]), math.prod(u.shape[:-2])
-    chunks = by_device(cpu=max(1, time * recordings // CPU_ROWS_PER_CHUNK), accelerator=1)
-    return -(-time // chunks)
+@jit("loss", "parallel")
+def _local_gradients(
+    params: Network, u: Array, targets: Any, state: Array | None, loss: Loss, parallel: Any
+) -> Array:
+    net, first, time = usable(params, u.dtype), start(params, state, u), u.shape[-2]
+
+    def run(loop: Loop) -> Array:
+        inputs, spoiled = without_gaps(u, loop.padded(time))
+        y, slopes = in_windows(net, first, inputs, spoiled, loop)
+        e = unit_errors(net, output_error(net, loss, y, spoiled, targets, time)[1])
+        zeros = varying_like(jnp.zeros_like(first), e)
+        _, delta = backward(net, zeros, slopes, e, _joined(y, None), loop)
+        return jnp.moveaxis(delta[:time], 0, -2)
+
+    return with_loop(run, parallel, u, len(net.bias))
+
+
+def _joined(y: Array, truncate: int | None) -> Array:
+    """At each time, 1 if the gradient comes back from the next, or 0 if a window ends."""
+    if truncate is None:
+        return jnp.ones(len(y), y.dtype)
+    return (jnp.arange(1, len(y) + 1) % truncate > 0).astype(y.dtype)

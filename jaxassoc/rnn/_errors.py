@@ -1,21 +1,33 @@
 """The errors of a recurrent network's visible units or readout, which both gradients start from."""
 
-from dataclasses import replace
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import shape_error
-from jaxassoc._core.jax import einsum
-from jaxassoc._temporal.signals import check_signal, check_targets, output_errors
-from jaxassoc.rnn._network import Network, check_network, read
+from jaxassoc._core.inputs import ArrayLike, as_float, shape_error
+from jaxassoc._temporal.losses import Loss, as_loss, error_signal, squared_error
+from jaxassoc._temporal.signals import check_signal, check_targets, pad_time, spoil
+from jaxassoc.rnn._equations import read
+from jaxassoc.rnn._network import Network, check_network
 
 
-def check_epoch(params: Network, u: Array, targets: Array) -> None:
-    """Refuse a network, inputs and targets that do not fit each other."""
+def as_objective(
+    params: Network, u: ArrayLike, loss: Loss, targets: Any
+) -> tuple[Array, Loss, Any]:
+    """Inputs, a loss and its targets, which fit the network and each other."""
+    u = as_float(u, "u")
     check_network(params)
     check_signal("u", u, len(params.input))
-    check_visible(params, u, targets)
+    loss, targets = as_loss(loss, targets, (*u.shape[:-1], count_outputs(params)), u.dtype)
+    if loss is squared_error:
+        check_visible(params, u, targets)
+    return u, loss, targets
+
+
+def count_outputs(params: Network) -> int:
+    """The channels that `apply` gives."""
+    return len(params.bias) if params.readout is None else params.readout.shape[1]
 
 
 def check_visible(params: Network, u: Array, targets: Array) -> None:
@@ -30,21 +42,15 @@ def check_visible(params: Network, u: Array, targets: Array) -> None:
         raise shape_error("targets", targets, expected, remedy)
 
 
-def visible_errors(params: Network, y: Array, targets: Array) -> tuple[Array, Array]:
-    """The errors e = d − output, and the matrix (units, k) from the units to that output."""
-    k = targets.shape[-1]
-    readout = jnp.eye(y.shape[-1], k, dtype=y.dtype) if params.readout is None else params.readout
-    return output_errors(read(params, y)[..., :k], targets), readout
+def visible(net: Network, loss: Loss, y: Array, targets: Any) -> Array:
+    """The outputs that the loss sees. To the squared error, k targets make k units visible."""
+    return read(net, y)[..., : targets.shape[-1]] if loss is squared_error else read(net, y)
 
 
-def with_readout_gradient(params: Network, y: Array, errors: Array) -> Network:
-    """`params` with its readout, if it has one, replaced by the gradient of the readout."""
-    if params.readout is None:
-        return params
-    bias = None if params.readout_bias is None else -errors.sum(tuple(range(errors.ndim - 1)))
-    return replace(params, readout=-outer_sum(y, errors), readout_bias=bias)
-
-
-def outer_sum(a: Array, b: Array) -> Array:
-    """Σ aᵀ b over all leading axes."""
-    return einsum("...i,...j->ij", a, b)
+def output_error(
+    net: Network, loss: Loss, y: Array, spoiled: Array, targets: Any, time: int
+) -> tuple[Array, Array]:
+    """E and the errors of the outputs, from states with time first that may run past `time`."""
+    outputs = jnp.moveaxis(spoil(visible(net, loss, y, targets), spoiled)[:time], 0, -2)
+    error, errors = error_signal(loss, outputs, targets)
+    return error, jnp.moveaxis(pad_time(errors, len(y)), -2, 0)

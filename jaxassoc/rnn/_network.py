@@ -1,4 +1,4 @@
-"""The fully recurrent network, and how it runs."""
+"""The fully recurrent network, and the state that it starts from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxassoc._core.inputs import (
     ArrayLike,
@@ -21,8 +21,7 @@ from jaxassoc._core.inputs import (
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.activations import Activation, activate, check_activation
-from jaxassoc._temporal.signals import affine, check_sample, check_signal, spoil, usable
+from jaxassoc._temporal.activations import Activation, check_activation
 from jaxassoc._temporal.weights import random_weights
 
 
@@ -152,93 +151,6 @@ def _initial_state(params: Network, batch_shape: tuple[int, ...]) -> Array:
     return jnp.broadcast_to(state, (*batch_shape, len(state)))
 
 
-def apply(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Array:
-    """Run a network over whole signals: y(t) = φ(y(t−1) W + u(t) U + b), if there is no leak.
-
-    Args:
-        params: The network.
-        u: Inputs, shape (..., time, inputs).
-        state: The state before the first sample, (..., units). By default, `initial_state`.
-
-    Returns:
-        The readout (..., time, outputs) if there is one, or else the units (..., time, units).
-
-    Examples:
-        >>> apply(init(jax.random.key(0), 1, 3), [[1], [0]]).shape
-        (2, 3)
-    """
-    return stream(params, state, u)[1]
-
-
-def states(params: Network, u: ArrayLike, state: ArrayLike | None = None) -> Array:
-    """Like `apply`, but the units (..., time, units) even where there is a readout.
-
-    Examples:
-        >>> states(init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
-        (2, 3)
-    """
-    return _stream(params, as_state(state), as_float(u, "u"), readout=False)[1]
-
-
-def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
-    """Take one sample. With `params` bound, this is the function that `lax.scan` wants.
-
-    Args:
-        params: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        u_t: One sample, shape (..., inputs).
-
-    Returns:
-        The next state (..., units), and the output as in `apply`, without its time axis.
-
-    Examples:
-        >>> params = init(jax.random.key(0), 1, 3, outputs=1)
-        >>> state, y = step(params, initial_state(params), [1])
-        >>> state.shape, y.shape
-        ((3,), (1,))
-    """
-    return _step(params, as_state(state), as_float(u_t, "u_t"))
-
-
-def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
-    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
-
-    Args:
-        params: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        u: The next inputs, shape (..., time, inputs).
-
-    Returns:
-        The next state (..., units), and the outputs as in `apply`.
-
-    Examples:
-        >>> params = init(jax.random.key(0), 1, 3, outputs=1)
-        >>> state, y = stream(params, initial_state(params), [[1], [0]])
-        >>> state.shape, y.shape
-        ((3,), (2, 1))
-    """
-    return _stream(params, as_state(state), as_float(u, "u"), readout=True)
-
-
-@jit()
-def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Array]:
-    check_network(params)
-    check_sample("u_t", u_t, len(params.input))
-    net, before = usable(params, u_t.dtype), start(params, state, u_t[..., None, :])
-    y, _ = advance(net, before, finite_or_nan(u_t))
-    return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
-
-
-@jit("readout")
-def _stream(params: Network, state: Array | None, u: Array, readout: bool) -> tuple[Array, Array]:
-    check_network(params)
-    check_signal("u", u, len(params.input))
-    net, first, u, spoiled = prepare(params, state, u)
-    last, (y, _) = run(net, first, u)
-    y = jnp.moveaxis(spoil(read(net, y) if readout else y, spoiled), 0, -2)
-    return spoil(last, spoiled.any(0)).astype(u.dtype if state is None else state.dtype), y
-
-
 def as_state(state: ArrayLike | None) -> Any:
     """A given state as an array."""
     return None if state is None else as_float(state, "state")
@@ -263,47 +175,3 @@ def start(params: Network, state: Array | None, u: Array) -> Array:
         raise shape_error("state", state, str(shape), remedy)
     state = jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
     return varying_like(state, u, params)
-
-
-def prepare(params: Network, state: Array | None, u: Array) -> tuple[Network, Array, Array, Array]:
-    """The network in the dtype of `u`, its first state, `u` with time first, and what is spoiled.
-
-    Gaps in `u` become zeros, and the mask (time, ..., 1) marks every sample from the first gap on.
-    So NaN that pads the end of a short recording, where there are no targets, does no harm.
-    """
-    first, u = start(params, state, u), jnp.moveaxis(u, -2, 0)
-    gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
-    first_gap = jnp.where(gaps, t, len(u)).min((0, -1), keepdims=True, initial=len(u))
-    return usable(params, u.dtype), first, jnp.where(gaps, 0, u), t >= first_gap
-
-
-def read(params: Network, y: Array) -> Array:
-    """The output that the units give."""
-    return y if params.readout is None else affine(y, params.readout, params.readout_bias)
-
-
-def leak_like(params: Network, y: Array) -> Array:
-    """The leak of each unit, shaped like `y`."""
-    return jnp.broadcast_to(jnp.asarray(params.leak, y.dtype), y.shape)
-
-
-def advance(params: Network, y: Array, u_t: Array) -> tuple[Array, Array]:
-    """The next state and its slope ∂y/∂v."""
-    # One product for both sources: input terms worked out ahead would have to go through memory.
-    weights = jnp.concatenate([params.recurrent, params.input])
-    v = affine(jnp.concatenate([y, u_t], -1), weights, params.bias)
-    output, slope = activate(params.activation, v)
-    if params.leak == 1:
-        return output, slope
-    leak = leak_like(params, y)
-    return y + leak * (output - y), leak * slope
-
-
-def run(params: Network, y: Array, u: Array) -> tuple[Array, tuple[Array, Array]]:
-    """The last state, and every state and slope. Time is the first axis here."""
-
-    def forward(y: Array, u_t: Array) -> tuple[Array, tuple[Array, Array]]:
-        y, slope = advance(params, y, u_t)
-        return y, (y, slope)
-
-    return lax.scan(forward, y, u)

@@ -1,30 +1,39 @@
 """Real-time recurrent learning: the gradient is carried forward in time, and no past is kept."""
 
 import math
-from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype
-from jaxassoc._core.jax import einsum, jit, matmul
-from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._core.jax import jit
+from jaxassoc._core.loops import scan, sequential
 from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.losses import Loss, as_data, as_loss, error_signal, squared_error
+from jaxassoc._temporal.online import Online, learn_stream, learned
 from jaxassoc._temporal.signals import (
-    as_sample,
+    affine,
     cast,
     cast_like,
     check_sample,
+    check_signal,
     check_state,
-    half_square,
-    spoil_targets,
+    usable,
 )
-from jaxassoc._temporal.train import diverged, learned
-from jaxassoc.rnn._errors import check_epoch, check_visible, visible_errors, with_readout_gradient
-from jaxassoc.rnn._network import Network, advance, initial_state, leak_like, prepare
+from jaxassoc.rnn._equations import (
+    advance,
+    as_network,
+    instant_gradient,
+    sensitivities,
+    unit_errors,
+)
+from jaxassoc.rnn._errors import as_objective, check_visible, count_outputs, output_error, visible
+from jaxassoc.rnn._loop import PLAIN
+from jaxassoc.rnn._network import Network, check_network, initial_state, start
+from jaxassoc.rnn._running import in_windows, without_gaps
 
 MAX_SENSITIVITIES = 2**28
 
@@ -42,39 +51,27 @@ class OnlineState(NamedTuple):
     sensitivities: Array
 
 
-class Online(NamedTuple):
-    """The result of on-line learning.
-
-    Attributes:
-        params: The network after the last sample.
-        errors: d − y at each sample, before its update; zero where there is no target.
-        state: Pass it back as `state`, with `params`, to go on with the same stream.
-        diverged: Whether any parameter is NaN or infinite.
-    """
-
-    params: Network
-    errors: Array
-    state: OnlineState
-    diverged: Array
-
-
-def rtrl(params: Network, u: ArrayLike, targets: ArrayLike) -> tuple[Array, Network]:
+def rtrl(
+    params: Network, u: ArrayLike, targets: ArrayLike, *, loss: Loss = squared_error
+) -> tuple[Array, Network]:
     """The same E and gradient as `bptt`, by real-time recurrent learning.
 
     P = ∂y/∂w follows P(t) = (P(t−1) W + ∂v(t)/∂w) ⊙ φ′(v(t)), and ∂E/∂w = −Σₜ P(t) e(t)ᵀ. A step
-    takes units⁴ operations and units³ numbers, however long the signal is.
+    takes units⁴ operations and units³ numbers (Williams and Zipser).
 
     Args:
         params: The network.
         u: Inputs, shape (..., time, inputs).
         targets: Desired outputs, as in `bptt`.
+        loss: Another E, as in `bptt`.
 
     Examples:
         >>> from jaxassoc import rnn
         >>> rnn.rtrl(rnn.init(jax.random.key(0), 1, 3), [[0], [0]], [[jnp.nan], [2]])[0].item()
         2.0
     """
-    return _rtrl(params, as_float(u, "u"), as_float(targets, "targets"))
+    u, loss, targets = as_objective(params, u, loss, targets)
+    return _rtrl(params, u, targets, loss)
 
 
 def train_online(
@@ -84,8 +81,11 @@ def train_online(
     learning_rate: ArrayLike,
     *,
     state: OnlineState | None = None,
+    loss: Loss = squared_error,
 ) -> Online:
     """Learn from a stream by real-time recurrent learning, with one update for each sample.
+
+    A sample with a gap in its input is skipped: the state waits, and nothing is learned from it.
 
     Args:
         params: The network.
@@ -93,6 +93,7 @@ def train_online(
         targets: Desired outputs, as in `bptt`.
         learning_rate: η. It may be traced.
         state: That of an earlier result, to go on with the same stream.
+        loss: Another E of one sample, as `loss(output, target)`. The errors are then −∂E/∂y.
 
     Returns:
         `.params`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
@@ -105,10 +106,13 @@ def train_online(
         True
     """
     rate = as_setting("learning_rate", learning_rate, 0)
-    u, targets = as_float(u, "u"), as_float(targets, "targets")
+    u = as_float(u, "u")
+    check_network(params)
+    check_signal("u", u, len(params.input))
+    loss, targets = _as_sample_loss(params, loss, u, targets, u.ndim - 2)
     # Out here, the first chunk of a stream compiles for the others too.
     state = online_state(params, u.shape[:-2]) if state is None else state
-    return _train(params, state, u, targets, rate)
+    return _train(params, state, u, targets, rate, loss)
 
 
 def online_state(params: Network, batch_shape: tuple[int, ...] = ()) -> OnlineState:
@@ -144,6 +148,8 @@ def online_step(
     carry: tuple[Network, OnlineState],
     sample: tuple[ArrayLike, ArrayLike],
     learning_rate: ArrayLike,
+    *,
+    loss: Loss = squared_error,
 ) -> tuple[tuple[Network, OnlineState], Array]:
     """One step of `train_online`. With the rate bound, this is the function that `lax.scan` wants.
 
@@ -151,6 +157,7 @@ def online_step(
         carry: The network and its state, from `online_state` or from the last call.
         sample: One input (..., inputs) and its target (..., k).
         learning_rate: η. It may be traced.
+        loss: As in `train_online`.
 
     Returns:
         The next carry, and the errors d − y before the update, shape (..., k).
@@ -162,11 +169,18 @@ def online_step(
         >>> e.item(), carry[0].bias[0].item()
         (2.0, 0.5)
     """
-    return _step(carry, as_sample(*sample), as_setting("learning_rate", learning_rate, 0))
+    u_t, rate = as_float(sample[0], "the input"), as_setting("learning_rate", learning_rate, 0)
+    loss, target_t = _as_sample_loss(carry[0], loss, u_t, sample[1])
+    return _step(carry, (u_t, target_t), rate, loss)
 
 
 def online_gradient(
-    params: Network, state: OnlineState, u_t: ArrayLike, target_t: ArrayLike
+    params: Network,
+    state: OnlineState,
+    u_t: ArrayLike,
+    target_t: ArrayLike,
+    *,
+    loss: Loss = squared_error,
 ) -> tuple[OnlineState, tuple[Array, Network]]:
     """`online_step` without its update, for learning on-line with any optax optimizer.
 
@@ -175,6 +189,7 @@ def online_gradient(
         state: From `online_state`, or from the last call.
         u_t: One input, shape (..., inputs).
         target_t: Its target, shape (..., k), NaN where there is none.
+        loss: As in `train_online`.
 
     Returns:
         The next state, and a pair: the errors d − y, and the gradient of this sample's error.
@@ -186,66 +201,90 @@ def online_gradient(
         >>> grads.bias[0].item()
         -2.0
     """
-    return _gradient(params, state, *as_sample(u_t, target_t))
+    u_t = as_float(u_t, "the input")
+    loss, target_t = _as_sample_loss(params, loss, u_t, target_t)
+    return _gradient(params, state, u_t, target_t, loss)
 
 
-@jit()
+def _as_sample_loss(
+    params: Network, loss: Loss, u: Array, targets: Any, time: int | None = None
+) -> tuple[Loss, Any]:
+    """A loss of one sample and its targets. A stream's have time on the axis given."""
+    if loss is squared_error:
+        return loss, as_float(targets, "targets")
+    check_network(params)
+    if time is None:
+        return as_loss(loss, targets, (*u.shape[:-1], count_outputs(params)), u.dtype)
+    targets = as_data(targets, "targets")
+    one = jax.tree.map(lambda a: a[(slice(None),) * time + (0,)], targets)
+    return _as_sample_loss(params, loss, u[..., 0, :], one)[0], targets
+
+
+def _follow(net: Network, state: OnlineState, u_t: Array) -> OnlineState:
+    y, slope = advance(net, state.units, affine(u_t, net.input, net.bias))
+    return OnlineState(y, sensitivities(net, state.sensitivities, state.units, u_t, slope))
+
+
+@jit("loss")
 def _gradient(
-    params: Network, state: OnlineState, u_t: Array, target_t: Array
+    params: Network, state: OnlineState, u_t: Array, target_t: Any, loss: Loss
 ) -> tuple[OnlineState, tuple[Array, Network]]:
     expected = online_state(params, u_t.shape[:-1])
     check_sample("u_t", u_t, len(params.input))
-    check_visible(params, u_t, target_t)
+    if loss is squared_error:
+        check_visible(params, u_t, target_t)
     check_state(state, expected, f"online_state(params, {u_t.shape[:-1]})")
-    net, (before, p), u = cast((params, state, finite_or_nan(u_t)), float_dtype(params.bias))
-    y, slope = advance(net, before, u)
-    units, one = y.shape[-1], jnp.ones_like(y[..., :1])
-    sources = jnp.concatenate([before, u, one, 0 * one], -1)
-    direct = sources[..., None, None] * jnp.broadcast_to(jnp.eye(units, dtype=y.dtype), p.shape)
-    leaked = 0 if net.leak == 1 else (1 - leak_like(net, p)) * p
-    p = leaked + slope[..., None, None, :] * (matmul(p, net.recurrent) + direct)
-    errors, readout = visible_errors(net, y, target_t)
-    rows = -einsum("...ijk,...k->ij", p, matmul(errors, readout.T))
-    grads = replace(
-        with_readout_gradient(net, y, errors),
-        recurrent=rows[:units],
-        input=rows[units:-2],
-        bias=rows[-2],
-        initial=None if net.initial is None else rows[-1],
+    net, before, u = cast((params, OnlineState(*state), u_t), float_dtype(params.bias))
+    known = jnp.isfinite(u).all(-1, keepdims=True)
+    y, p = _follow(net, before, jnp.where(known, u, 0))
+    errors = jnp.where(known, error_signal(loss, visible(net, loss, y, target_t), target_t)[1], 0)
+    rows = instant_gradient(p, unit_errors(net, errors))
+    grads = as_network(net, rows[:-1], rows[-1], y, errors)
+    after = jnp.where(known, y, before.units), jnp.where(known[..., None, None], p, before[1])
+    return cast_like(OnlineState(*after), state), (
+        errors.astype(u_t.dtype),
+        cast_like(grads, params),
     )
-    return cast_like(OnlineState(y, p), state), (errors.astype(u_t.dtype), cast_like(grads, params))
 
 
-@jit()
+@jit("loss")
 def _step(
-    carry: tuple[Network, OnlineState], sample: tuple[Array, Array], rate: Array
+    carry: tuple[Network, OnlineState], sample: tuple[Array, Any], rate: Array, loss: Loss
 ) -> tuple[tuple[Network, OnlineState], Array]:
     params, state = carry
-    state, (errors, grads) = _gradient(params, state, *sample)
+    state, (errors, grads) = _gradient(params, state, *sample, loss)
     return (jax.tree.map(partial(learned, rate=rate), params, grads), state), errors
 
 
-@jit()
-def _train(params: Network, state: OnlineState, u: Array, targets: Array, rate: Array) -> Online:
-    check_epoch(params, u, targets)
-    samples = jnp.moveaxis(u, -2, 0), jnp.moveaxis(targets, -2, 0)
-    carry = varying_like((params, state), u, targets, rate)
-    (params, state), errors = lax.scan(lambda c, s: _step(c, s, rate), carry, samples)
-    return Online(params, jnp.moveaxis(errors, 0, -2), state, diverged(params, errors[-1:].sum()))
+@sequential
+@jit("loss")
+def _train(
+    params: Network, state: OnlineState, u: Array, targets: Any, rate: Array, loss: Loss
+) -> Online:
+    if loss is squared_error:
+        check_visible(params, u, targets)
+    samples = jax.tree.map(lambda a: jnp.moveaxis(a, u.ndim - 2, 0), (u, targets))
+    return learn_stream(partial(_step, rate=rate, loss=loss), (params, state), samples, loss, rate)
 
 
-@jit(summed=True)
-def _rtrl(params: Network, u: Array, targets: Array) -> tuple[Array, Network]:
-    check_epoch(params, u, targets)
-    net, _, u, spoiled = prepare(params, None, u)
+@jit("loss", summed=True)
+def _rtrl(params: Network, u: Array, targets: Any, loss: Loss) -> tuple[Array, Network]:
+    net, first, time = usable(params, u.dtype), start(params, None, u), u.shape[-2]
+    u, spoiled = without_gaps(u, PLAIN.padded(time))
+    # A loss may read the whole output, so the errors come first.
+    y, _ = in_windows(net, first, u, spoiled, PLAIN)
+    error, errors = output_error(net, loss, y, spoiled, targets, time)
 
-    def add_sample(
-        carry: tuple[OnlineState, Network], sample: tuple[Array, Array]
-    ) -> tuple[tuple[OnlineState, Network], Array]:
-        state, (errors, grads) = _gradient(net, carry[0], *sample)
-        return (state, jax.tree.map(jnp.add, carry[1], grads)), half_square(errors)
+    def add_sample(carry: tuple[OnlineState, Array], sample: Any) -> tuple[Any, None]:
+        u_t, errors_t, spoiled_t = sample
+        y, p = _follow(net, carry[0], u_t)
+        rows = carry[1] + instant_gradient(p, unit_errors(net, errors_t))
+        return (
+            OnlineState(jnp.where(spoiled_t, 0, y), jnp.where(spoiled_t[..., None, None], 0, p)),
+            rows,
+        ), None
 
-    carry = online_state(net, u.shape[1:-1]), jax.tree.map(jnp.zeros_like, net)
-    samples = u, spoil_targets(jnp.moveaxis(targets, -2, 0), spoiled)
-    (_, grads), losses = lax.scan(add_sample, varying_like(carry, u, targets, net), samples)
-    return losses.sum(), cast_like(grads, params)
+    state = online_state(net, u.shape[1:-1])
+    carry = varying_like((state, jnp.zeros(state.sensitivities.shape[-3:-1], u.dtype)), errors, net)
+    (_, rows), _ = scan(add_sample, carry, (u, errors, spoiled))
+    return error, cast_like(as_network(net, rows[:-1], rows[-1], y, errors), params)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench.jobs.temporal_learning import recall_accuracy
-from jaxassoc import check_grad, rnn
+from jaxassoc import check_grad, cross_entropy, rnn, sequence_cross_entropy, squared_error
 from tests.rnn.problems import CUSTOM, FULL, PLAIN, TARGETS, U, network, plain_loop
 from tests.temporal import KEY, assert_close, descended, seeds, signal
 
@@ -84,3 +84,42 @@ def test_a_recurrent_network_recalls_what_a_static_one_cannot():
     keys = jax.random.split(KEY, 1)
     assert recall_accuracy(keys, recurrent=True) > 0.99
     assert recall_accuracy(keys, recurrent=False) < 0.6
+
+
+def test_local_gradients_are_the_slopes_of_the_error_in_each_excitation(x64):
+    params = network(FULL)
+    # Inputs that feed one unit each, with weight 1, shift its excitation.
+    probed = replace(params, input=np.concatenate([params.input, np.eye(4)]))
+
+    def error(shifts):
+        return squared_error(rnn.apply(probed, jnp.concatenate([U, shifts], -1)), TARGETS)
+
+    expected = -jax.grad(error)(np.zeros((3, 10, 4)))
+    got = rnn.local_gradients(params, np.float64(U), TARGETS)
+    np.testing.assert_allclose(got, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("loss", "targets"),
+    [
+        (cross_entropy, np.where(np.arange(10) < 6, np.arange(30).reshape(3, 10) % 3 - 1, -1)),
+        (sequence_cross_entropy, np.array([1, 0, 1])),
+        (lambda y, d: jnp.abs(y[:, :6] - d["d"]).sum(), {"d": signal(3, 6, 2)}),
+    ],
+)
+def test_any_loss_on_padded_recordings(x64, loss, targets):
+    params, u = network(FULL), np.float64(U)
+    u[1, 6:] = np.nan
+    expected = jax.value_and_grad(lambda p: loss(rnn.apply(p, u), targets))(params)
+    for rule in rnn.bptt, rnn.rtrl:
+        got = rule(params, u, targets, loss=loss)
+        for a, b in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
+            np.testing.assert_allclose(a, b, atol=1e-11)
+
+
+def test_a_network_that_would_blow_up_in_the_padding_does_not():
+    params = rnn.Network(np.float32([[3]]), np.float32([[1]]), np.float32([0]), activation="linear")
+    u = np.full((200, 1), np.nan)
+    u[:2] = 1
+    for rule in rnn.bptt, rnn.rtrl:
+        assert_close(rule(params, u, u), rule(params, u[:2], u[:2]))

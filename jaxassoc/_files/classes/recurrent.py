@@ -5,8 +5,7 @@ from jaxassoc._files.versions import Migrations
 
 CLASSES: dict[str, type] = {
     "rnn.Network": rnn.Network,
-    "rnn.Online": rnn.Online,
     "rnn.OnlineState": rnn.OnlineState,
 }
 
-MIGRATIONS: Migrations = {}
+MIGRATIONS: Migrations = {(1, "rnn.Online"): lambda fields: ("Online", fields)}

@@ -1,7 +1,5 @@
 import optax
 
-from jaxassoc import rnn
-
 ADAM = optax.adam(0.01)
 
 
@@ -31,7 +29,6 @@ def network_calls(module, make, rule, rates):
         ),
         "train_online": lambda net, s: module.train_online(net, s, s, *rates),
     }
-    if module is not rnn:
-        calls["local_gradients"] = lambda net, s: module.local_gradients(net, s, s)
+    calls["local_gradients"] = lambda net, s: module.local_gradients(net, s, s)
     prefix = module.__name__.removeprefix("jaxassoc.")
     return {f"{prefix}.{name}": call(function) for name, function in calls.items()}

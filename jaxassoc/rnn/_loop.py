@@ -1,0 +1,99 @@
+"""How a recurrence is run: the one place where that is chosen, from the device and the shapes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+from jax import Array, lax
+
+from jaxassoc._core import loops
+from jaxassoc._core.jax import matmul, per_device
+from jaxassoc.rnn._pieces import Step, side_by_side
+
+WINDOW_ROWS = 512  # on a CPU: enough for a fast product, and few enough to stay in the cache
+PIECE = 16
+UNROLL = 16
+LAUNCH = 1e8  # the multiply-adds that a GPU could do while it starts the kernels of one step
+MOST_FUSED = (
+    2**24
+)  # multiply-adds up to which one kernel beats a matrix product and a second kernel
+LEAST_SWEEPS, MOST_SWEEPS = 6, 128
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Settings that change speed alone.
+
+    Attributes:
+        window: Take this many steps through all the equations at a time, or 0 for all at once.
+        piece: Run pieces of this many steps side by side, or 0 for one step after another.
+        sweeps: How often the pieces may run before the plain scan takes over.
+        unroll: The steps in one turn of the plain scan.
+        fused: Write a product as multiply and sum, which fuses with the activation.
+    """
+
+    window: int = 0
+    piece: int = 0
+    sweeps: int = 0
+    unroll: int = 1
+    fused: bool = False
+
+    def padded(self, time: int) -> int:
+        """The next length that is made of whole windows or pieces."""
+        size = self.window or self.piece or 1
+        return size * max(1, -(-time // size))
+
+    def product(self, y: Array, weights: Array) -> Array:
+        """`y @ weights`."""
+        if not self.fused:
+            return matmul(y, weights)
+        return (y[..., None, :] * lax.expand_dims(weights.T, range(y.ndim - 1))).sum(-1)
+
+    def scan(self, step: Step, first: Array, xs: Any, weights: Array, reverse: bool = False) -> Any:
+        """`lax.scan`, for a step that multiplies its state by the weights."""
+        if not self.piece:
+            return loops.scan(step, first, xs, reverse=reverse, unroll=self.unroll)
+        return side_by_side(step, first, xs, weights, reverse, self.piece, self.sweeps, self.unroll)
+
+    def cut(self, signals: Any) -> Any:
+        """Signals (time, ...) as (windows, time, ...)."""
+
+        def windows(a: Array) -> Array:
+            size = self.window or len(a)
+            return a.reshape(len(a) // size, size, *a.shape[1:])
+
+        return jax.tree.map(windows, signals)
+
+
+PLAIN = Loop()
+
+
+def with_loop(function: Callable[[Loop], Any], parallel: Any, u: Array, units: int) -> Any:
+    """`function(loop)`, with the loop that suits the inputs `u` on the device that runs it."""
+    if isinstance(parallel, Loop):  # from a benchmark that compares them
+        return function(parallel)
+    shapes = max(1, u.shape[-2]), math.prod(u.shape[:-2]), units
+    return per_device(
+        function, cpu=on_cpu(parallel, *shapes), accelerator=on_accelerator(parallel, *shapes)
+    )
+
+
+def on_cpu(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
+    """Windows that stay in the cache, but outweigh the gradient that is kept for each."""
+    if parallel:
+        return replace(on_accelerator(True, time, recordings, units), unroll=1, fused=False)
+    windows = max(1, time * recordings // max(WINDOW_ROWS, 2 * units))
+    return Loop(window=-(-time // windows))
+
+
+def on_accelerator(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
+    """Pieces, if enough sweeps of them take less time than the plain scan would."""
+    pieces, work = -(-time // PIECE), recordings * units**2
+    sweeps = min(int(1 / (1 / pieces + work / LAUNCH)), MOST_SWEEPS)
+    if parallel:
+        sweeps = min(pieces, MOST_SWEEPS)
+    elif parallel is False or sweeps < LEAST_SWEEPS:
+        return Loop(unroll=UNROLL, fused=work <= MOST_FUSED)
+    return Loop(piece=PIECE, sweeps=sweeps, unroll=UNROLL, fused=pieces * work <= MOST_FUSED)

@@ -1,0 +1,152 @@
+"""Running a recurrent network: whole signals, chunks and single samples."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._core.inputs import (
+    ArrayLike,
+    as_float,
+    check_option,
+)
+from jaxassoc._core.jax import jit
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._temporal.signals import affine, check_sample, check_signal, pad_time, spoil, usable
+from jaxassoc.rnn._equations import advance, forward, read
+from jaxassoc.rnn._loop import Loop, with_loop
+from jaxassoc.rnn._network import Network, as_state, check_network, start
+
+
+def apply(
+    params: Network, u: ArrayLike, state: ArrayLike | None = None, *, parallel: bool | None = None
+) -> Array:
+    """Run a network over whole signals: y(t) = φ(y(t−1) W + u(t) U + b), if there is no leak.
+
+    Args:
+        params: The network.
+        u: Inputs, shape (..., time, inputs).
+        state: The state before the first sample, (..., units). By default, `initial_state`.
+        parallel: Run pieces of time side by side, which gives the same result to rounding. By
+            default that is done on an accelerator, where a step is too small to fill it.
+
+    Returns:
+        The readout (..., time, outputs) if there is one, or else the units (..., time, units).
+
+    Examples:
+        >>> from jaxassoc import rnn
+        >>> apply(rnn.init(jax.random.key(0), 1, 3), [[1], [0]]).shape
+        (2, 3)
+    """
+    return _stream(params, as_state(state), as_float(u, "u"), True, as_parallel(parallel))[1]
+
+
+def states(
+    params: Network, u: ArrayLike, state: ArrayLike | None = None, *, parallel: bool | None = None
+) -> Array:
+    """Like `apply`, but the units (..., time, units) even where there is a readout.
+
+    Examples:
+        >>> from jaxassoc import rnn
+        >>> states(rnn.init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
+        (2, 3)
+    """
+    return _stream(params, as_state(state), as_float(u, "u"), False, as_parallel(parallel))[1]
+
+
+def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
+    """Take one sample. With `params` bound, this is the function that `lax.scan` wants.
+
+    Args:
+        params: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        u_t: One sample, shape (..., inputs).
+
+    Returns:
+        The next state (..., units), and the output as in `apply`, without its time axis.
+
+    Examples:
+        >>> from jaxassoc import rnn
+        >>> params = rnn.init(jax.random.key(0), 1, 3, outputs=1)
+        >>> state, y = step(params, rnn.initial_state(params), [1])
+        >>> state.shape, y.shape
+        ((3,), (1,))
+    """
+    return _step(params, as_state(state), as_float(u_t, "u_t"))
+
+
+def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
+    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
+
+    Args:
+        params: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        u: The next inputs, shape (..., time, inputs).
+
+    Returns:
+        The next state (..., units), and the outputs as in `apply`.
+
+    Examples:
+        >>> from jaxassoc import rnn
+        >>> params = rnn.init(jax.random.key(0), 1, 3, outputs=1)
+        >>> state, y = stream(params, rnn.initial_state(params), [[1], [0]])
+        >>> state.shape, y.shape
+        ((3,), (2, 1))
+    """
+    return _stream(params, as_state(state), as_float(u, "u"), True, None)
+
+
+@jit()
+def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Array]:
+    check_network(params)
+    check_sample("u_t", u_t, len(params.input))
+    net, before = usable(params, u_t.dtype), start(params, state, u_t[..., None, :])
+    y, _ = advance(net, before, affine(finite_or_nan(u_t), net.input, net.bias))
+    return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
+
+
+@jit("readout", "parallel")
+def _stream(
+    params: Network, state: Array | None, u: Array, readout: bool, parallel: Any
+) -> tuple[Array, Array]:
+    check_network(params)
+    check_signal("u", u, len(params.input))
+    net, first, time = usable(params, u.dtype), start(params, state, u), u.shape[-2]
+
+    def run(loop: Loop) -> tuple[Array, Array]:
+        inputs, spoiled = without_gaps(u, loop.padded(time))
+        y, _ = in_windows(net, first, inputs, spoiled, loop)
+        outputs = spoil(read(net, y) if readout else y, spoiled)[:time]
+        last = spoil(y[time - 1], spoiled[time - 1]) if time else first
+        return last, jnp.moveaxis(outputs, 0, -2)
+
+    last, outputs = with_loop(run, parallel, u, len(net.bias))
+    return last.astype(u.dtype if state is None else state.dtype), outputs
+
+
+def as_parallel(parallel: Any) -> Any:
+    """The choice between pieces, the plain scan, and whichever suits."""
+    if isinstance(parallel, Loop | None):
+        return parallel
+    check_option("parallel", parallel, [None, True, False])
+    return bool(parallel)
+
+
+def without_gaps(u: Array, length: int) -> tuple[Array, Array]:
+    """`u` with time first, made up to a length, and the mask (length, ..., 1) of what is spoiled.
+
+    Gaps become zeros, and the mask marks every sample from the first gap on. So NaN that pads the
+    end of a short recording, where there are no targets, does no harm.
+    """
+    time, u = u.shape[-2], jnp.moveaxis(pad_time(u, length), -2, 0)
+    gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
+    first_gap = jnp.where(gaps, t, time).min((0, -1), keepdims=True, initial=time)
+    return jnp.where(gaps, 0, u), t >= first_gap
+
+
+def in_windows(net: Network, first: Array, u: Array, spoiled: Array, loop: Loop) -> Any:
+    """The states and slopes of `forward`, a window at a time."""
+    signals = loop.cut((u, (~spoiled).astype(u.dtype)))
+    _, kept = lax.scan(lambda y, window: forward(net, y, *window, loop), first, signals)
+    return jax.tree.map(lambda a: lax.collapse(a, 0, 2), kept)
