@@ -1,6 +1,7 @@
 """Values as JSON nodes beside a table of arrays."""
 
 import dataclasses
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,8 +40,14 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
         }
     if kind in _NAMES:
         names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
-        fields = {name: encode(getattr(value, name), arrays, f"{where}.{name}") for name in names}
-        return {"class": _NAMES[kind], "fields": fields}
+        fields = {name: getattr(value, name) for name in names}
+        if "optimizer_state" in fields:
+            fields["optimizer_state"] = _plain_state(fields["optimizer_state"])
+        nodes = {name: encode(field, arrays, f"{where}.{name}") for name, field in fields.items()}
+        return {"class": _NAMES[kind], "fields": nodes}
+    if _is_optax_state(kind):
+        nodes = {k: encode(v, arrays, f"{where}.{k}") for k, v in value._asdict().items()}
+        return {"optax": [kind.__module__, kind.__name__], "fields": nodes}
     if is_traced(value):
         raise ValueError(f"{where} is traced, and has no value yet. Save outside jit and vmap.")
     if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
@@ -50,13 +57,30 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
         array = np.asarray(value)
         held = array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
         return {"jax": entry(held), "dtype": array.dtype.name}
-    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind not in "OV":
+    if (kind is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind not in "OVT":
         return {"numpy" if kind is np.ndarray else "scalar": entry(np.asarray(value))}
+    what = f"{kind.__name__} of {value.dtype}" if isinstance(value, np.ndarray) else kind.__name__
     raise ValueError(
-        f"{where} is a {kind.__name__}, but only jaxassoc's own containers, arrays, numbers and "
-        "strings can be saved. Give an activation by name, and for other pytrees save "
-        "jax.tree.leaves of them. That goes for an optax state too."
+        f"{where} is a {what}, but only jaxassoc's own containers, optax states, arrays, numbers "
+        "and strings can be saved. Give an activation by name, text as a list or at a fixed width, "
+        "and for other pytrees save jax.tree.leaves of them."
     )
+
+
+def _is_optax_state(kind: Any) -> bool:
+    named_tuple = isinstance(kind, type) and issubclass(kind, tuple) and hasattr(kind, "_fields")
+    return named_tuple and kind.__module__.startswith("optax.")
+
+
+def _plain_state(state: Any) -> Any:
+    """An optimizer's state, with each container that no file can hold as the tuple of its parts."""
+    parts, structure = jax.tree.flatten(state, is_leaf=lambda part: part is not state)
+    kind = type(state)
+    if state is None or jax.tree_util.all_leaves([state]):
+        return state
+    known = kind in (tuple, list, dict) or kind in _NAMES or _is_optax_state(kind)
+    parts = [_plain_state(part) for part in parts]
+    return jax.tree.unflatten(structure, parts) if known else tuple(parts)
 
 
 def decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
@@ -78,6 +102,11 @@ def decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
             if name not in CLASSES:
                 raise Unsupported(f"holds a {name!r}, which this release lacks. Upgrade jaxassoc.")
             return CLASSES[name](**fields)
+        case {"optax": [module, name], "fields": fields}:
+            # Only what is imported already is looked at. `train` takes a tuple just as well.
+            kind: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+            items = tuple(decode(item, arrays, version) for item in fields.values())
+            return kind(*items) if _is_optax_state(kind) and kind._fields == (*fields,) else items
         case {"key": entry, "impl": impl}:
             return jax.random.wrap_key_data(jnp.asarray(arrays[entry]), impl=impl)
         case {"jax": entry, "dtype": name}:

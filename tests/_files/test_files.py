@@ -130,3 +130,50 @@ def test_foreign_and_newer_files_are_refused(path, make, message):
     make(path)
     with pytest.raises(ValueError, match=message):
         jaxassoc.load(path)
+
+
+def test_no_flipped_bit_in_the_header_of_a_long_array_passes(path):
+    jaxassoc.save(path, np.arange(9000.0).reshape(90, 100))
+    whole = path.read_bytes()
+    start = whole.index(b"NUMPY")
+    for place in range(start, start + 70):
+        for bit in 1, 8:
+            path.write_bytes(whole[:place] + bytes([whole[place] ^ bit]) + whole[place + 1 :])
+            with pytest.raises(ValueError, match="damaged"):
+                jaxassoc.load(path)
+
+
+def test_what_load_would_refuse_replaces_nothing(path, monkeypatch):
+    jaxassoc.save(path, "earlier")
+    with pytest.raises(ValueError, match=r"StringDType.*fixed width"):
+        jaxassoc.save(path, np.array(["cat"], np.dtypes.StringDType()))
+    monkeypatch.setattr("jaxassoc._files.encode", lambda *_: {"numpy": "missing"})
+    with pytest.raises(ValueError, match="left as it was"):
+        jaxassoc.save(path, "later")
+    assert (jaxassoc.load(path), list(path.parent.iterdir())) == ("earlier", [path])
+
+
+@pytest.mark.parametrize("make", ["mkfifo", "mkdir"])
+def test_only_a_regular_file_is_replaced(path, make):
+    getattr(os, make)(path)
+    path.with_name("link").symlink_to(path)
+    for name in path, path.with_name("link"):
+        with pytest.raises(ValueError, match="Give the path of a file"):
+            jaxassoc.save(name, 1)
+    assert not path.is_file()
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_a_draft_is_private_and_the_file_keeps_its_permissions(path, mode, monkeypatch):
+    jaxassoc.save(path, "earlier")
+    path.chmod(mode)
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda file: seen.append(os.fstat(file).st_mode & 0o777))
+    jaxassoc.save(path, "later")
+    assert (seen, path.stat().st_mode & 0o777) == ([0o600], mode)
+
+
+@pytest.mark.parametrize("name", [["optax", "Renamed"], ["os", "getcwd"], ["optax", "identity"]])
+def test_what_is_no_state_of_this_optax_comes_back_as_a_tuple_and_is_never_called(path, name):
+    write(path, {"version": 2, "value": {"optax": name, "fields": {"count": 3}}})
+    assert jaxassoc.load(path) == (3,)
