@@ -4,11 +4,12 @@ from jaxassoc import analysis, bits, delay, fir, linear, memory, modern, plot, r
 from jaxassoc._files import load, save
 from jaxassoc._temporal.check_grad import GradCheck, check_grad
 from jaxassoc._temporal.losses import cross_entropy, pad, sequence_cross_entropy, squared_error
-from jaxassoc._temporal.train import Trained, train
+from jaxassoc._temporal.train import Trained, Validated, train
 
 __all__ = [
     "GradCheck",
     "Trained",
+    "Validated",
     "analysis",
     "bits",
     "check_grad",

@@ -1,17 +1,17 @@
 """Checking a hand-derived gradient against automatic differentiation."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, is_traced
+from jaxassoc._core.inputs import as_float, as_setting, float_dtype
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.losses import squared_error
+from jaxassoc._temporal.losses import Loss, as_data, check_any_target, squared_error
 from jaxassoc._temporal.signals import cast_like
 from jaxassoc._temporal.train import Rule
 
@@ -37,24 +37,27 @@ def check_grad(
     rule: Rule,
     apply: Callable[[Any, Any], Array],
     params: Any,
-    x: ArrayLike,
-    targets: ArrayLike,
+    x: Any,
+    targets: Any,
     *,
+    loss: Loss = squared_error,
     tolerance: float | None = None,
 ) -> GradCheck:
-    """Compare a hand-derived gradient with `jax.grad` of E = ½ Σ (targets − apply(params, x))².
+    """Compare a hand-derived gradient with `jax.grad` of E = loss(apply(params, x), targets).
 
     A leaf's error is its largest difference over its largest true entry. A leaf whose gradient
     nearly cancels has only rounding left to compare, so that divisor is at least 10⁴ eps (0.1% in
     float32) of the largest entry in any leaf.
 
     Args:
-        rule: `rule(params, x, targets) -> (E, grads)`. It need not be traceable.
+        rule: `rule(params, x, targets) -> (E, grads)`. It need not be traceable. If it has a
+            keyword `loss`, as the library's rules do, it is given any but the squared error.
         apply: `apply(params, x) -> outputs`, which JAX must be able to differentiate.
         params: Any pytree of arrays.
-        x: Inputs.
-        targets: Desired outputs, NaN where there is none. If they have k channels and the output
+        x: Inputs: an array, or a pytree of arrays.
+        targets: What the loss takes. For the squared error, if they have k channels and the output
             has more, its first k are the visible ones.
+        loss: `loss(outputs, targets) -> E`.
         tolerance: The largest error that passes: by default 1e-10 in float64, 1e-3 in float32.
 
     Returns:
@@ -67,17 +70,16 @@ def check_grad(
         >>> bool(check_grad(rule, lambda w, x: w * x, 0.5, [[1], [2]], [[3], [5]]).ok)
         True
     """
-    x, targets = as_float(x, "x"), as_float(targets, "targets")
-    if not is_traced(targets) and np.isnan(targets).all():
-        raise ValueError(
-            "targets are all NaN, so the gradient is zero and a wrong rule would pass. "
-            "Give at least one target."
-        )
+    x, targets = as_data(x, "x"), as_data(targets, "targets")
+    usable = check_any_target("targets", targets)
     params = jax.tree.map(partial(as_float, name="params"), params)
-    wide = all(float_dtype(leaf) == jnp.float64 for leaf in jax.tree.leaves((params, x)))
+    floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind == "f"]
+    wide = all(float_dtype(a) == jnp.float64 for a in floats)
     tolerance = (
         (1e-10 if wide else 1e-3) if tolerance is None else as_setting("tolerance", tolerance, 0)
     )
+    if loss is not squared_error and "loss" in inspect.signature(rule).parameters:
+        rule = partial(rule, loss=loss)  # type: ignore[call-arg]
     answer = rule(params, x, targets)
     got, wanted = (jax.tree.map(jnp.shape, tree) for tree in (answer, (0.0, params)))
     if got != wanted:
@@ -85,34 +87,39 @@ def check_grad(
             f"rule returned shapes {got}, but must return {wanted}: "
             "the error E, and a gradient shaped like params."
         )
-    return _compare(afresh(apply), answer, params, x, targets, tolerance)
+    return _compare(afresh(apply), afresh(loss), answer, params, x, targets, tolerance, usable)
 
 
-@jit("apply")
+@jit("apply", "loss")
 def _compare(
     apply: Callable[[Any, Any], Array],
+    loss: Loss,
     answer: Any,
     params: Any,
-    x: Array,
-    targets: Array,
+    x: Any,
+    targets: Any,
     tolerance: float,
+    usable: Array,
 ) -> GradCheck:
     def error(params: Any) -> Array:
         y = apply(params, x)
-        return squared_error(y[..., : targets.shape[-1]] if targets.ndim > 1 else y, targets)
+        visible = loss is squared_error and targets.ndim > 1
+        return loss(y[..., : targets.shape[-1]] if visible else y, targets)
+
+    true_value, true_grads = true = jax.value_and_grad(error)(params)
+    dtype = min((a.dtype for a in jax.tree.leaves(true)), key=lambda dtype: dtype.itemsize)
 
     def size(leaf: Array) -> Array:
-        return jnp.abs(leaf).max(initial=0).astype(x.dtype)
+        return jnp.abs(leaf).max(initial=0).astype(dtype)
 
     def relative(ours: Array, true: Array, floor: Array | float) -> Array:
         difference = size(ours - true)
         return jnp.where(difference == 0, 0, difference / jnp.maximum(size(true), floor))
 
-    true_loss, true_grads = true = jax.value_and_grad(error)(params)
-    loss, grads = cast_like(answer, true)
+    value, grads = cast_like(answer, true)
     largest = jnp.stack([size(leaf) for leaf in jax.tree.leaves(true_grads)]).max()
-    floor = 1e4 * jnp.finfo(x.dtype).eps * largest
+    floor = 1e4 * jnp.finfo(dtype).eps * largest
     errors = jax.tree.map(partial(relative, floor=floor), grads, true_grads)
-    loss_error = jnp.where(jnp.isnan(targets).all(), jnp.nan, relative(loss, true_loss, 0))
+    loss_error = jnp.where(usable, relative(value, true_value, 0), jnp.nan)
     every = jnp.stack([loss_error, *jax.tree.leaves(errors)])
     return GradCheck((every <= tolerance).all(), errors, loss_error, every.max())

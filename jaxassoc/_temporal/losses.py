@@ -1,7 +1,9 @@
 """Losses, and the error signal e = −∂E/∂y that every rule sends back through its network."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -10,12 +12,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_array, as_float, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, as_float, as_given, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.signals import half_square, output_errors
 
 Loss: TypeAlias = Callable[[Array, Any], Array]
 """`loss(outputs, targets) -> E`, one number."""
+
+
+class UnknownClassError(ValueError):
+    """A label is none of the classes that the outputs stand for."""
 
 
 def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
@@ -152,15 +158,27 @@ def as_data(data: Any, name: str) -> Any:
         return type(part) is list and alike and not any(kind is dict for kind, _ in kinds)
 
     def convert(part: Any) -> Any:
-        array = part if isinstance(part, jax.Array) else as_array(part, name)
-        if isinstance(array, np.ndarray) and not np.ma.is_masked(part):
-            given = np.asarray(part)
-            if given.dtype.kind in "iu":
-                narrow = given.astype(jax.dtypes.canonicalize_dtype(given.dtype.name))
-                return narrow if np.array_equal(narrow, given) else as_float(array, name)
-        return array
+        array = as_given(part, name)
+        if array.dtype.kind in "biu":
+            narrow = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
+            if narrow.dtype == array.dtype or np.array_equal(narrow, array):
+                return narrow
+        return as_float(array, name)
 
     return jax.tree.map(convert, data, is_leaf=is_array)
+
+
+def check_any_target(name: str, targets: Any) -> Any:
+    """Refuse targets that are all NaN, or all the label −1. If they are traced, say whether not."""
+    leaves = jax.tree.leaves(targets)
+    found = [(a != -1 if a.dtype.kind == "i" else a == a).any() for a in leaves]
+    given = reduce(operator.or_, found) if leaves else True
+    if not is_traced(given) and not given:
+        raise ValueError(
+            f"{name} are all NaN, or the label −1, which leaves no error and no gradient. "
+            "Give at least one target, or None to a rule that takes none."
+        )
+    return given
 
 
 @jit()
@@ -204,7 +222,7 @@ def _as_labels(labels: ArrayLike, shape: tuple[int, ...], axes: int) -> Any:
         given = np.asarray(labels)
         wrong = (given < -1) | (given >= shape[-1]) | (given % 1 > 0)
         if wrong.any():
-            raise ValueError(
+            raise UnknownClassError(
                 f"labels holds {given[wrong][0]:g}, but {shape[-1]} outputs are the classes 0 to "
                 f"{shape[-1] - 1}, and −1 is none. Number the classes with "
                 "np.unique(labels, return_inverse=True)."

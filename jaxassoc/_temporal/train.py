@@ -1,4 +1,4 @@
-"""The one training loop."""
+"""Training any network by any rule."""
 
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -8,21 +8,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jax import Array, lax
+from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_key, is_traced
+from jaxassoc._core.inputs import as_count, as_float, as_key, is_traced
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._core.progress import progress_bar
-from jaxassoc._temporal.signals import cast_like
+from jaxassoc._temporal import online
+from jaxassoc._temporal.loop import Data, Gradient, Learner, run_updates
+from jaxassoc._temporal.losses import UnknownClassError, as_data, check_any_target
 
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 """`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""
-
-Gradient: TypeAlias = Callable[[Any, Any, Any, Any, Array], tuple[Any, Array, Any]]
-"""`gradient(settings, params, state, data, step) -> (state, E, grads)`."""
-
-RUNAWAY = 100  # an error that ends at its peak, and this many times its start, has diverged
-BAR_UPDATES = 25
 
 
 class Trained(NamedTuple):
@@ -33,7 +28,7 @@ class Trained(NamedTuple):
         losses: The error E before each update, shape (steps,). Axes of the rule's own come after
             the steps, and those of a `jax.vmap` around `train` before them.
         optimizer_state: Pass it back as `optimizer_state` to go on training.
-        diverged: Whether the error ran away, or it or any parameter ended NaN or infinite.
+        diverged: Whether the error or the parameters ran away, or ended NaN or infinite.
     """
 
     params: Any
@@ -42,41 +37,77 @@ class Trained(NamedTuple):
     diverged: Array
 
 
+class Validated(NamedTuple):
+    """The result of training with validation data.
+
+    Attributes:
+        params: The network with the lowest validation loss.
+        losses: As in `Trained`, for the updates that were made. Under `jit` or `vmap` there is one
+            for each of the `steps`, and those after an early stop are NaN.
+        optimizer_state: That of `params`.
+        diverged: As in `Trained`, for the end of the run. `params` may be from before that.
+        validation_losses: E on the validation data before each update, and after the last.
+        best_step: How many updates `params` have had, which is their place in `validation_losses`.
+    """
+
+    params: Any
+    losses: Array
+    optimizer_state: Any
+    diverged: Array
+    validation_losses: Array
+    best_step: Array
+
+
+class Drawn(NamedTuple):
+    """The optimizer's state in a run that has a key, with the number of draws that it has made."""
+
+    draws: Array
+    optimizer_state: Any
+
+
 def train(
     rule: Rule,
     params: Any,
-    x: ArrayLike,
-    targets: ArrayLike,
+    x: Any,
+    targets: Any,
     optimizer: optax.GradientTransformation,
     steps: int,
     *,
     key: Array | None = None,
     batch_size: int | None = None,
-    augment: Callable[[Array, Array, Array], tuple[Array, Array]] | None = None,
+    augment: Callable[[Array, Any, Any], tuple[Any, Any]] | None = None,
+    validation: tuple[Any, Any] | None = None,
+    patience: int | None = None,
     optimizer_state: Any = None,
     progress: bool = True,
-) -> Trained:
+) -> Any:
     """Train any network: repeat `E, grads = rule(params, x, targets)` and an optax update.
 
     Learned delays are clipped to their range after each update. To train many networks at once,
-    put `jax.vmap` around this function, or around the rule to keep the progress bar.
+    put `jax.vmap` around this function, or around the rule to keep the progress bar and Ctrl-C.
 
     Args:
-        rule: Such as `fir.temporal_backprop`, `rnn.bptt` or `jax.value_and_grad` of a loss.
+        rule: Such as `fir.temporal_backprop`, `functools.partial(rnn.bptt, loss=cross_entropy)` or
+            `jax.value_and_grad` of a loss.
         params: The network to start from.
-        x: Inputs, as the rule takes them.
-        targets: Desired outputs, NaN where there is none.
-        optimizer: Any first-order optax optimizer.
+        x: Inputs, as the rule takes them: an array or a pytree of arrays. Integers stay integers.
+        targets: Likewise, with NaN or the label −1 where there is none. None if the rule has none.
+        optimizer: Any optax optimizer, also one that needs the loss, such as `optax.lbfgs()`.
         steps: The number of updates.
-        key: Needed by `batch_size` and `augment`. Use a new one to go on training.
+        key: Needed by `batch_size` and `augment`.
         batch_size: Draw this many rows of the first axis for each update, with replacement.
         augment: `augment(key, x, targets) -> (x, targets)`, called afresh for each update, for
             example to add noise to the input.
-        optimizer_state: That of an earlier result, to go on from it.
+        validation: Other `(x, targets)`, whose loss is taken after each update. The result then
+            holds the network with the lowest.
+        patience: Stop after this many updates without a lower validation loss.
+        optimizer_state: That of an earlier result. With its `params` and the same key, the run
+            goes on exactly as if it had never stopped.
         progress: Show a bar on a terminal or in a notebook.
 
     Returns:
-        `.params`, `.losses`, `.optimizer_state` and `.diverged`.
+        `.params`, `.losses`, `.optimizer_state` and `.diverged`. With `validation`, also
+        `.validation_losses` and `.best_step`.
 
     Examples:
         >>> import jax, optax
@@ -87,36 +118,76 @@ def train(
         >>> round(result.params[0].weights[0].item(), 3)
         2.0
     """
-    x, targets = as_float(x, "x"), as_float(targets, "targets")
+    x, targets = as_data(x, "x"), as_data(targets, "targets")
+    usable = check_any_target("targets", targets)
     if key is None and (batch_size is not None or augment is not None):
         raise ValueError("key is None, but batch_size and augment need one: jax.random.key(0).")
     if batch_size is not None:
         batch_size = as_count("batch_size", batch_size)
-        if x.ndim < 3 or x.shape[:1] != targets.shape[:1]:
-            raise ValueError(
-                f"x has shape {x.shape} and targets {targets.shape}, but batch_size needs both as "
-                "(recordings, time, channels). Cut a single recording into pieces first."
-            )
-    key = None if key is None else as_key(key)
-    settings, data = (afresh(rule), batch_size, augment and afresh(augment)), (key, x, targets)
-    return descend(
-        _sampled_gradient, settings, params, None, data, optimizer, optimizer_state, steps, progress
-    )
+        _check_rows(x, targets)
+    if patience is not None and validation is None:
+        raise ValueError("validation is None, but patience needs it: validation=(x, targets).")
+    held = None
+    if validation is not None:
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise ValueError("validation must be a pair: validation=(x, targets).")
+        held = None, None, *(as_data(part, "validation") for part in validation)
+        usable &= check_any_target("validation's targets", held[-1])
+    draws: Any = np.int32(0)
+    if isinstance(optimizer_state, Drawn):
+        draws, optimizer_state = optimizer_state
+    settings = afresh(rule), batch_size, augment and afresh(augment)
+    data = None if key is None else as_key(key), draws, x, targets
+    arguments = params, None, data, optimizer, optimizer_state, steps, progress, held, patience
+    result = descend(_sampled_gradient, settings, *arguments)
+    if is_traced(usable):
+        result = result._replace(diverged=result.diverged | ~usable)
+    elif not is_traced(result.diverged) and result.diverged.any():
+        _check_labels(rule, result.params, (x, targets), held and held[2:])
+    if key is None:
+        return result
+    made = steps if held is None else result.best_step.max()
+    return result._replace(optimizer_state=Drawn(jnp.int32(draws) + made, result.optimizer_state))
 
 
 def _sampled_gradient(
     settings: Any, params: Any, state: None, data: Any, step: Array
 ) -> tuple[None, Array, Any]:
-    (rule, batch_size, augment), (key, x, targets) = settings, data
+    (rule, batch_size, augment), (key, draws, x, targets) = settings, data
     if key is not None:
-        rows_key, augment_key = jax.random.split(jax.random.fold_in(key, step))
-    if batch_size is not None:
-        rows = jax.random.randint(rows_key, (batch_size,), 0, len(x), jnp.int32)
-        x, targets = x[rows], targets[rows]
-    if augment is not None:
-        x, targets = augment(augment_key, x, targets)
+        rows_key, augment_key = jax.random.split(jax.random.fold_in(key, draws + step))
+        if batch_size is not None:
+            count = len(jax.tree.leaves(x)[0])
+            rows = jax.random.randint(rows_key, (batch_size,), 0, count, jnp.int32)
+            x, targets = jax.tree.map(lambda a: a[rows], (x, targets))
+        if augment is not None:
+            x, targets = augment(augment_key, x, targets)
     loss, grads = rule(params, x, targets)
-    return state, loss, grads
+    return state, jnp.asarray(loss), grads
+
+
+def _check_rows(x: Any, targets: Any) -> None:
+    """Refuse data from which rows cannot be drawn, such as the samples of one signal."""
+    rows = {a.shape[:1] for a in jax.tree.leaves((x, targets))}
+    one_signal = hasattr(x, "ndim") and x.ndim < 3 and x.dtype.kind == "f"
+    if one_signal or len(rows) != 1 or rows == {()}:
+        x_shape, targets_shape = jax.tree.map(jnp.shape, (x, targets))
+        raise ValueError(
+            f"x has shape {x_shape} and targets {targets_shape}, but batch_size needs the same "
+            "recordings along the first axis of both, as in (recordings, time, channels). "
+            "Cut a single recording into pieces first."
+        )
+
+
+def _check_labels(rule: Rule, params: Any, *problems: Any) -> None:
+    """Let the loss see labels that it could only turn into NaN while they were traced."""
+    for problem in filter(None, problems):
+        try:
+            jax.eval_shape(lambda params, problem=problem: rule(params, *problem), params)
+        except UnknownClassError:
+            raise
+        except Exception:  # the rule may take only what `batch_size` and `augment` make
+            return
 
 
 def descend(
@@ -129,92 +200,37 @@ def descend(
     optimizer_state: Any,
     steps: int,
     progress: bool,
-) -> Trained:
-    """The loop behind `train`, for a gradient that may carry a state from update to update."""
+    validation: Any = None,
+    patience: int | None = None,
+) -> Any:
+    """`train`, for a gradient that may carry a state from update to update."""
     steps = as_count("steps", steps)
+    wait = None if patience is None else np.int32(min(as_count("patience", patience), steps))
     if not hasattr(optimizer, "update"):
         raise ValueError(
             f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
         )
     params = jax.tree.map(partial(as_float, name="params"), params)
-    if optimizer_state is None:
-        optimizer_state = _first_state(optimizer, params)
-    carry, data = (np.int32(0), params, optimizer_state, state), jax.tree.map(jnp.asarray, data)
-    traced = any(map(is_traced, jax.tree.leaves((carry, data))))
-    length = steps if traced else _chunk_length(steps)
-    history: list[Array] = []
-    with progress_bar(steps, "training", progress and not traced) as bar:
-        for start in range(0, steps, length):
-            carry, losses = _updates(gradient, settings, optimizer, length, steps, carry, data)
-            # Waiting for the chunk before leaves the device with work while Python goes round.
-            done = jax.block_until_ready(history[-1] if history else losses)
-            history.append(losses)
-            if not bar.disable and not is_traced(done):
-                bar.set_postfix(E=jax.device_get(done)[-1].mean(), refresh=False)
-            bar.update(min(length, steps - start))
-        _, params, optimizer_state, _ = jax.block_until_ready(carry)
-    losses, ran_away = _outcome(params, history, steps)
-    return Trained(params, losses, optimizer_state, ran_away)
+    learner = Learner(gradient, settings, optimizer)
+    given = jax.tree.map(jnp.asarray, Data(data, validation, wait))
+    run, losses, held = run_updates(learner, params, optimizer_state, state, given, steps, progress)
+    failed = _outcome(params, run.params, losses, run.step, run.best and run.best.loss)
+    if (best := run.best) is None:
+        return Trained(run.params, losses, run.optimizer_state, failed)
+    return Validated(best.params, losses, best.optimizer_state, failed, held, best.step)
 
 
-def _chunk_length(steps: int) -> int:
-    """Chunks of one length compile once. Between them the bar moves and Ctrl-C is heard.
-
-    This is the length that leaves the last chunk the fewest updates to spare.
-    """
-    longest = max(1, steps // BAR_UPDATES)
-    return min(range(longest, longest // 2, -1), key=lambda length: -steps % length)
-
-
-@jit("optimizer")
-def _first_state(optimizer: optax.GradientTransformation, params: Any) -> Any:
-    return optimizer.init(params)
-
-
-@jit("gradient", "settings", "optimizer", "length", "steps")
-def _updates(
-    gradient: Gradient,
-    settings: Hashable,
-    optimizer: optax.GradientTransformation,
-    length: int,
-    steps: int,
-    carry: Any,
-    data: Any,
-) -> tuple[Any, Array]:
-    def update(before: Any, _: None) -> tuple[Any, Array]:
-        step, params, optimizer_state, state = before
-        state, loss, grads = gradient(settings, params, state, data, step)
-        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
-            updates, optimizer_state = optimizer.update(grads, optimizer_state, params)
-        params = in_range(cast_like(optax.apply_updates(params, updates), params))
-        after = step + 1, params, optimizer_state, state
-        if steps % length:  # the last chunk runs past the end
-            after = jax.tree.map(partial(jnp.where, step < steps), after, before)
-        return after, loss
-
-    return lax.scan(update, carry, length=length)
-
-
-@jit("steps")
-def _outcome(params: Any, history: list[Array], steps: int) -> tuple[Array, Array]:
-    """The losses of all the chunks, and whether training diverged."""
-    losses = jnp.concatenate(history)[:steps]
-    growing = (losses[-1] > RUNAWAY * jnp.abs(losses[0])) & (losses[-1] == losses.max(0))
-    return losses, growing | diverged(params, losses[-1])
+@jit()
+def _outcome(start: Any, params: Any, losses: Array, made: Array, best: Array | None) -> Array:
+    """Whether training diverged in the updates that were made."""
+    losses = losses[jnp.minimum(jnp.arange(len(losses), dtype=made.dtype), made - 1)]
+    failed = online.diverged(start, params, losses)
+    return failed if best is None else failed | ~jnp.isfinite(best)
 
 
 def learned(weights: Array, gradient: Array, rate: Any) -> Array:
     """One step of plain gradient descent."""
     return weights - jnp.asarray(rate, gradient.dtype) * gradient
-
-
-def in_range(params: Any) -> Any:
-    """Clip every part of a pytree that has limits, which it states by a `clipped` method."""
-
-    def limited(part: Any) -> bool:
-        return hasattr(part, "clipped")
-
-    return jax.tree.map(lambda p: p.clipped() if limited(p) else p, params, is_leaf=limited)
 
 
 def diverged(params: Any, loss: Array) -> Array:

@@ -8,8 +8,8 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
 from jaxassoc._core.jax import jit
+from jaxassoc._temporal.online import in_range
 from jaxassoc._temporal.signals import as_sample
-from jaxassoc._temporal.train import in_range
 from jaxassoc.delay._layers import Layers
 from jaxassoc.fir import _causal as online
 from jaxassoc.fir._causal import Online, OnlineState, Rates

@@ -6,10 +6,10 @@ import numpy as np
 
 from jaxassoc import fir, rnn
 from jaxassoc._core.inputs import as_count, shape_error
-from jaxassoc._temporal.train import Trained
+from jaxassoc._temporal.train import Trained, Validated
 from jaxassoc.linear import Descent
 from jaxassoc.plot._arguments import named, on_host
-from jaxassoc.plot._canvas import Axes, chart, curve, legend, whole_ticks
+from jaxassoc.plot._canvas import INK, Axes, chart, curve, legend, whole_ticks
 
 ONLINE_POINTS, LOG_SPAN = 50, 100
 DIVERGED = 1e100  # nearer the largest float, the margins of a logarithmic axis overflow
@@ -20,7 +20,8 @@ def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None 
     """The error E against the number of updates, on a logarithmic scale if it spans 100 to 1.
 
     Several networks that were trained at once are drawn in faint, under their median. A curve that
-    stops being finite ends there, and the legend says that it diverged.
+    stops being finite ends there, and the legend says that it diverged. Validation losses get a
+    curve of their own, with a ring at the network that was kept.
 
     Args:
         results: From `jaxassoc.train`, `rnn.train_epochs`, any `train_online`, or `linear.pinv_gd`
@@ -34,24 +35,44 @@ def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None 
         >>> learning_curve([8, 4, 2, 1], average=2).lines[0].get_xydata().tolist()
         [[0.5, 6.0], [2.5, 1.5]]
     """
-    curves = []
+    curves, kept = [], []
     for label, result in named(results, "results"):
-        losses = _losses(result)
-        losses[np.abs(losses) > DIVERGED] = np.inf
-        usual = max(losses.shape[-1] // ONLINE_POINTS, 1) if isinstance(result, Online) else 1
-        block = usual if average is None else as_count("average", average)
-        if not np.isfinite(losses).all():
-            note = "some diverged" if np.isfinite(losses).all(-1).any() else "diverged"
-            label = note if label is None else f"{label} ({note})"
-        curves.append((label, _means(np.arange(losses.shape[-1]), block), _means(losses, block)))
+        for name, losses in _curves(label, result):
+            losses[np.abs(losses) > DIVERGED] = np.inf
+            usual = max(losses.shape[-1] // ONLINE_POINTS, 1) if isinstance(result, Online) else 1
+            block = usual if average is None else as_count("average", average)
+            sound = np.isfinite(losses).all(-1)
+            if isinstance(result, Trained | Validated | Online):  # NaN may be an early stop
+                sound = ~np.asarray(result.diverged)
+            if not sound.all():
+                note = "some diverged" if sound.any() else "diverged"
+                name = note if name is None else f"{name} ({note})"
+            curves.append((name, _means(np.arange(losses.shape[-1]), block), _means(losses, block)))
+        if isinstance(result, Validated):
+            best = np.asarray(result.best_step)[..., None]
+            kept.append((best.ravel(), np.take_along_axis(losses, best, -1).ravel()))
     ax = chart(ax, "updates", "error E")
     legend(ax, [(label, curve(ax, x, y, _median)) for label, x, y in curves])
+    for steps, lowest in kept:
+        ax.scatter(steps, lowest, facecolors="none", edgecolors=INK, zorder=4)
     values = np.concatenate([y.ravel() for *_, y in curves])
     positive = values[(values > 0) & np.isfinite(values)]
     if len(positive) and positive.max() >= LOG_SPAN * positive.min() and not (values < 0).any():
         ax.set_yscale("log")
     whole_ticks(ax.xaxis)
     return ax
+
+
+def _curves(label: str | None, result: Any) -> list[tuple[str | None, np.ndarray]]:
+    """The losses of a result, and then any validation losses, with their labels."""
+    if not isinstance(result, Validated):
+        return [(label, _losses(result))]
+    both = on_host(result.losses, "results"), on_host(result.validation_losses, "results")
+    updates = np.argmax(np.subtract(both[1].shape, both[0].shape))  # the axis that has one more
+    return [
+        (name if label is None else f"{label}, {name}", np.moveaxis(losses, updates, -1))
+        for name, losses in zip(("training", "validation"), both, strict=True)
+    ]
 
 
 def _losses(result: Any) -> np.ndarray:

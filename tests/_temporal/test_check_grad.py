@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxassoc import check_grad, fir
+from jaxassoc import check_grad, cross_entropy, fir
 from tests.temporal import KEY, randomised, signal
 
 PROBLEM = (
@@ -65,3 +65,16 @@ def test_float64_catches_a_mistake_in_the_eighth_digit(x64):
 def test_a_rule_of_the_wrong_form_is_refused():
     with pytest.raises(ValueError, match=r"rule returned shapes.*shaped like params"):
         check(lambda error, grads: grads)
+
+
+def test_any_loss_is_checked_and_handed_to_a_rule_that_takes_one():
+    def apply(w, x):
+        return w * x["signal"]
+
+    def rule(w, x, labels, *, loss=None):
+        return jax.value_and_grad(lambda w: loss(apply(w, x), labels))(w)
+
+    problem = apply, np.float32([1, 2]), {"signal": signal(3, 2)}, [0, 1, -1]
+    assert check_grad(rule, *problem, loss=cross_entropy).ok
+    wrong = partial(rule, loss=lambda y, labels: 2 * cross_entropy(y, labels))
+    assert not check_grad(lambda *a: wrong(*a), *problem, loss=cross_entropy).ok

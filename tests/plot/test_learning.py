@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxassoc import Trained, fir, linear, plot, rnn
+from jaxassoc import Trained, Validated, fir, linear, plot, rnn
 from tests.plot.drawn import legend
 
 LOSSES = np.array([[8.0, 4.0], [6.0, 1.0], [1.0, 3.0]])  # three networks, two updates
@@ -43,3 +43,11 @@ def test_divergence_is_named_and_leaves_the_median_of_the_others(ax):
 )
 def test_the_scale_is_logarithmic_for_a_wide_span_but_hides_no_negative_loss(losses, scale, ax):
     assert plot.learning_curve(losses, ax=ax).get_yscale() == scale
+
+
+def test_validation_has_its_own_curve_and_an_early_stop_is_no_divergence(ax):
+    result = Validated(None, [4, 3, np.nan], None, False, [5, 2, 3, np.nan], 1)
+    plot.learning_curve({"a": result}, ax=ax)
+    assert legend(ax) == ["a, training", "a, validation"]
+    assert [line.get_ydata()[:2].tolist() for line in ax.lines] == [[4, 3], [5, 2]]
+    assert ax.collections[0].get_offsets().tolist() == [[1, 2]]

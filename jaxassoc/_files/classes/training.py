@@ -2,11 +2,13 @@
 
 from jaxassoc._files.versions import Migrations
 from jaxassoc._temporal.check_grad import GradCheck
-from jaxassoc._temporal.train import Trained
+from jaxassoc._temporal.train import Drawn, Trained, Validated
 
 CLASSES: dict[str, type] = {
+    "Drawn": Drawn,
     "GradCheck": GradCheck,
     "Trained": Trained,
+    "Validated": Validated,
 }
 
 MIGRATIONS: Migrations = {}
