@@ -11,12 +11,12 @@ from jax import Array, lax
 
 from jaxassoc import memory
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import ArrayLike, as_array, as_count, as_key, check_option, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_count, as_key, check_option, shape_error
 from jaxassoc._core.jax import jit
+from jaxassoc.analysis._equations import basin_index
 from jaxassoc.bits._packed import unpack
-from jaxassoc.bits._random import choose
-from jaxassoc.bits._twovalued import as_bipolar, nan_unless
-from jaxassoc.memory._arguments import as_states
+from jaxassoc.bits._random import random_subsets
+from jaxassoc.bits._twovalued import as_bits, nan_unless, recode
 
 ENUMERATED_UNITS = 16  # up to here, every cue is tried
 MOST_DISTANCES = 512  # beyond this many, some are measured and the rest interpolated
@@ -74,13 +74,13 @@ def basin(
         127
     """
     check_option("update", update, ("sync", "async"))
-    pattern = as_states(mem, pattern, "pattern", recurrent=recurrent)
-    target = pattern if target is None else as_array(target, "target")
+    pattern = memory.Memory.as_cues(mem, pattern, "pattern", recurrent=recurrent)
+    target = pattern if target is None else as_bits(target, "target")
     for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):
         if row.shape != (units,):
             raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
     settings = as_count("samples", samples, 2), update, as_count("max_steps", max_steps)
-    pattern, target = as_bipolar(pattern, "pattern"), as_bipolar(target, "target")
+    pattern, target = recode(pattern, "pattern"), recode(target, "target")
     return _basin(as_key(key), mem, pattern, target, bool(recurrent), *settings)
 
 
@@ -121,9 +121,8 @@ def _basin(
         flips = jnp.take(listed, number, 0, mode="fill", fill_value=False)
         if len(sampled):
             drawn = jnp.where(number < len(listed), 0, distance).astype(jnp.uint32)
-            flips |= (
-                unpack(choose(jax.random.fold_in(key, number[0]), drawn, units), units, dtype) > 0
-            )
+            chosen = random_subsets(jax.random.fold_in(key, number[0]), drawn, units)
+            flips |= unpack(chosen, units, dtype) > 0
         cues = flips ^ (pattern[None] > 0)
         if not recurrent:
             return ((memory.associate(mem, cues) > 0) == (target[None] > 0)).all(1)
@@ -151,7 +150,7 @@ def _basin(
 
     return Basin(
         spread(shares),
-        (weight * shares).sum(),
+        basin_index(spread(shares)),
         spread(jnp.sqrt(variances)),
         jnp.sqrt((weight**2 * variances).sum()),
         jnp.asarray(every < len(shells)),

@@ -15,7 +15,6 @@ from jaxassoc._core.inputs import (
     as_count,
     as_key,
     as_optional_setting,
-    as_rows,
     check_option,
     check_range,
     is_traced,
@@ -24,7 +23,8 @@ from jaxassoc._core.inputs import (
 from jaxassoc._core.jax import afresh, jit
 from jaxassoc._core.progress import progress_bar
 from jaxassoc.analysis._trials import Design, Setting, flips, run_trials
-from jaxassoc.bits._twovalued import as_bipolar, failed
+from jaxassoc.bits._pairs import as_bit_rows
+from jaxassoc.bits._twovalued import failed, recode
 
 MOST_BITS = 2**31
 
@@ -102,7 +102,7 @@ def capacity(
     elif correlation is not None:
         raise ValueError("correlation is for random patterns, but source is a pool. Omit one.")
     else:
-        pool = as_bipolar(as_rows(source, "source"), "source")
+        pool = recode(as_bit_rows(source, "source"), "source")
         units = pool.shape[1]
     counts = _counts(loads, units, pool)
     noise = as_array(noise, "noise")

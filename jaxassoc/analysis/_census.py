@@ -1,6 +1,7 @@
 """A census of where a memory's states end up."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +13,6 @@ from jaxassoc._core.inputs import as_count, as_key, check_option, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.memory._arguments import check_memory
-from jaxassoc.memory._update import Dynamics, same
 
 EXACT_UNITS = 20
 TRACED_LIMIT = 64
@@ -70,11 +69,11 @@ def census(
         >>> found.periods.tolist(), found.sizes.tolist()
         ([2, 1, 1], [2, 1, 1])
     """
-    check_memory(mem, recurrent=True)
+    memory.Memory.check(mem, recurrent=True)
     check_option("update", update, ("sync", "async"))
     units, limit = mem.shape[0], None if limit is None else as_count("limit", limit)
     if units <= EXACT_UNITS:
-        starts, tally = 2**units, _enumerated(mem, update == "sync")
+        starts, tally = 2**units, _enumerated(mem, update)
     elif key is None:
         raise ValueError(
             f"mem has 2^{units} states, but the limit for an exact census is 2^{EXACT_UNITS}. "
@@ -82,7 +81,7 @@ def census(
         )
     else:
         starts, max_steps = as_count("samples", samples, 2), as_count("max_steps", max_steps)
-        tally = _sampled(as_key(key), mem, update == "sync", starts, max_steps)
+        tally = _sampled(as_key(key), mem, update, starts, max_steps)
     if limit is None:
         limit = TRACED_LIMIT if is_traced(tally.found) else int(tally.found)
     return _report(mem, tally, starts, limit)
@@ -97,14 +96,18 @@ class _Tally(NamedTuple):
     found: Array
 
 
-@jit("sync")
-def _enumerated(mem: memory.Memory, sync: bool) -> _Tally:
+def _successors(mem: memory.Memory, update: str, words: Array) -> Array:
+    if update == "sync":
+        return mem.in_blocks(mem.respond, words)
+    return pack(memory.step(mem, unpack(words, mem.shape[0], mem.dtype) > 0, update=update)[0] > 0)
+
+
+@jit("update")
+def _enumerated(mem: memory.Memory, update: str) -> _Tally:
     """Square the map of successors n times, which takes every state 2ⁿ steps, onto its cycle."""
     units = mem.shape[0]
     words = jnp.arange(2**units, dtype=jnp.uint32)[:, None]
-    following = map_blocks(
-        lambda w: Dynamics(mem, sync).update(w, None), words, BLOCK_BITS // units
-    )
+    following = map_blocks(partial(_successors, mem, update), words, BLOCK_BITS // units)
 
     def double(_: int, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         ahead, least = carry
@@ -118,13 +121,13 @@ def _enumerated(mem: memory.Memory, sync: bool) -> _Tally:
     return _Tally(words, zero.at[attractor].add(on_cycle), sizes, (sizes > 0).sum())
 
 
-@jit("sync", "samples", "max_steps")
-def _sampled(key: Array, mem: memory.Memory, sync: bool, samples: int, max_steps: int) -> _Tally:
+@jit("update", "samples", "max_steps")
+def _sampled(key: Array, mem: memory.Memory, update: str, samples: int, max_steps: int) -> _Tally:
     units = mem.shape[0]
 
     def follow(numbers: Array) -> tuple[Array, Array]:
         starts = bits.random(jax.random.fold_in(key, numbers[0]), (len(numbers), units))
-        return _find_cycles(Dynamics(mem, sync), pack(starts > 0), max_steps)
+        return _find_cycles(partial(_successors, mem, update), pack(starts > 0), max_steps)
 
     words, periods = map_blocks(follow, jnp.arange(samples), max(BLOCK_BITS // units, 64))
     # Sorting by a 64-bit fingerprint brings equal attractors together.
@@ -133,13 +136,13 @@ def _sampled(key: Array, mem: memory.Memory, sync: bool, samples: int, max_steps
     high, low = ((mixed ^ (mixed >> 13)) * salt[::-1]).sum(-1, dtype=jnp.uint32)
     order = jnp.lexsort((low, high, periods))
     words, periods = words[order], periods[order]
-    begins = ~same(words, jnp.roll(words, 1, 0)) | (periods != jnp.roll(periods, 1))
+    begins = (words != jnp.roll(words, 1, 0)).any(1) | (periods != jnp.roll(periods, 1))
     leader = lax.cummax(jnp.where(begins, jnp.arange(samples), 0))
     sizes = jnp.zeros_like(periods).at[leader].add((periods > 0).astype(jnp.int32))
     return _Tally(words, periods, sizes, (sizes > 0).sum())
 
 
-def _find_cycles(dynamics: Dynamics, words: Array, max_steps: int) -> tuple[Array, Array]:
+def _find_cycles(successors: Any, words: Array, max_steps: int) -> tuple[Array, Array]:
     """The least state and the period of the cycle that each state reaches, or period 0.
 
     This is Brent's method: watch for a return to a landmark, which moves up at powers of two.
@@ -148,12 +151,12 @@ def _find_cycles(dynamics: Dynamics, words: Array, max_steps: int) -> tuple[Arra
 
     def advance(carry: Carry) -> Carry:
         turn, moved, state, landmark, least, period = carry
-        turn, new, searching = turn + 1, dynamics.update(state, None), period == 0
-        fixed = same(new, state)
+        turn, new, searching = turn + 1, successors(state), period == 0
+        fixed = (new == state).all(1)
         first = (new != least).argmax(1, keepdims=True)
         lower = jnp.take_along_axis(new < least, first, 1, mode="clip")
         least = jnp.where(searching[:, None] & (lower | fixed[:, None]), new, least)
-        ended = jnp.where(fixed, 1, jnp.where(same(new, landmark), turn - moved, 0))
+        ended = jnp.where(fixed, 1, jnp.where((new == landmark).all(1), turn - moved, 0))
         period, moves = jnp.where(searching, ended, period), turn & (turn - 1) == 0
         least = jnp.where(moves & (period == 0)[:, None], new, least)
         return (

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxassoc import bits, linear, memory, theory
+from jaxassoc import bits, linear, memory
 from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
 from jaxassoc.analysis._attempt import Attempt, rows
 from jaxassoc.analysis._stability import as_stored, stable
@@ -90,7 +90,7 @@ def diagnose(
         f"where random ones would by {units**-0.5:.2f}."
     )
     attempt = Attempt(x, y, None if cues is x else cues, known)
-    exact, causes = kept, _crowding(rule, x, y)
+    exact, causes = kept, _crowding(mem, x, y)
     if attempt.cues is not None:
         ends = attempt.run(mem)
         exact = attempt.exact(ends)
@@ -123,10 +123,10 @@ def _correlation(x: np.ndarray) -> tuple[float, bool]:
     return float(squares.mean() ** 0.5), excess > max(0.25, 4 * math.sqrt(2 / len(squares)))
 
 
-def _crowding(rule: str, x: np.ndarray, y: np.ndarray | None) -> dict[str, str]:
+def _crowding(mem: memory.Memory, x: np.ndarray, y: np.ndarray | None) -> dict[str, str]:
     """A projection keeps every pattern stable, so stability cannot show that it is too full."""
     varying = int((x != x[0]).any(0).sum())
-    if rule != "pseudoinverse" or y is not None or len(x) <= max(varying / 2, 4):
+    if not mem.traits.projects or y is not None or len(x) <= max(varying / 2, 4):
         return {}
     if (rank := round(float((x * linear.pinv(x).T).sum()))) <= varying / 2:
         return {}
@@ -152,7 +152,10 @@ def _causes(
             "Correlation: the patterns are much more alike than random ones, so each pulls the "
             "others toward what they share."
         )
-    who, limit = _limit(mem, max(units, 2))
+    who, judged = "this rule", mem
+    if mem.traits.capacity is None:
+        who, judged = "Hebb's rule, for one,", memory.hebbian(x, y)
+    limit = float(judged.traits.capacity(judged)) if judged.traits.capacity else math.inf
     if count > limit:
         causes["load"] = (
             f"Load: even with random patterns, {who} is free of errors only up to about "
@@ -166,23 +169,6 @@ def _causes(
         "weights": "Weights: neither load nor overall correlation explains it. A few patterns may "
         "be nearly equal, or the memory was built from other patterns or with other settings."
     }
-
-
-def _limit(mem: memory.Memory, units: int) -> tuple[str, float]:
-    """The rule to judge by, and about how many random patterns it stores before the first error."""
-    rule, degree = getattr(mem, "rule", None), getattr(mem, "degree", None)
-    if rule == "dense":
-        return "this rule", float(theory.dense_capacity(units, degree)) if degree else math.inf
-    if rule == "storkey":
-        return "this rule", float(theory.storkey_capacity(units))
-    if rule == "pseudoinverse":
-        return "this rule", units - 1
-    if rule == "margin":
-        return "this rule", 0.75 * float(theory.gardner_load()) * units
-    # One wrong bit is expected among about n/(4 ln n) patterns.
-    bits_stored = max(mem.shape[1] * units / (4 * math.log(units)), 4)
-    hebb = units * float(theory.one_step_load(1 / bits_stored))
-    return "this rule" if rule == "hebbian" else "Hebb's rule, for one,", hebb
 
 
 def _others(rule: str, x: np.ndarray, y: np.ndarray | None) -> Iterator[tuple[str, memory.Memory]]:

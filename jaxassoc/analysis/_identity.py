@@ -8,10 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import ArrayLike, as_array, as_rows, float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc._core.jax import jit
+from jaxassoc._core.printing import with_names
 from jaxassoc.bits import _packed
-from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid
+from jaxassoc.bits._pairs import as_bit_rows
+from jaxassoc.bits._twovalued import as_bits, checked, nan_unless, read
 
 
 class Kind(enum.IntEnum):
@@ -37,6 +39,9 @@ class Identity(NamedTuple):
     pattern: Array
     distance: Array
     inverted: Array
+
+    def __repr__(self) -> str:
+        return with_names(self, "kind", Kind)
 
 
 def overlaps(patterns: ArrayLike, states: ArrayLike = None) -> Array:
@@ -66,15 +71,12 @@ def identify(patterns: ArrayLike, states: ArrayLike) -> Identity:
 
 
 def _checked(function: Any, patterns: ArrayLike, states: ArrayLike) -> Any:
-    patterns, states = as_rows(patterns, "patterns"), as_array(states, "states")
+    patterns, states = as_bit_rows(patterns, "patterns"), as_bits(states, "states")
     if states.shape[-1:] != patterns.shape[1:]:
         remedy = "Make each state as long as a pattern."
         raise shape_error("states", states, f"(..., {patterns.shape[1]})", remedy)
-    result, valid = _compare(function, patterns, states)
-    if failed(valid):
-        refuse_invalid(patterns=patterns, by_row=False)
-        refuse_invalid(states=states, by_row=True)
-    return result
+    result = _compare(function, patterns, states)
+    return checked(*result, whole={"patterns": patterns}, rows={"states": states})
 
 
 @jit("function")

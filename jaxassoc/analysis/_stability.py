@@ -8,16 +8,16 @@ from jax import Array
 from jaxassoc import memory
 from jaxassoc._core.inputs import ArrayLike, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._packed import pack
+from jaxassoc.analysis import _equations as equations
+from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.memory._arguments import Pairs, as_pairs, as_states
-from jaxassoc.memory._update import same
 
 
 def crosstalk(patterns: ArrayLike, targets: ArrayLike = None) -> Array:
     """What the other pairs add to each pair's Hebbian excitation.
 
-    Row p is the sum over l ≠ p of (xˡ · xᵖ) yˡ. It is zero for orthogonal patterns.
+    Row p is the sum over l ≠ p of (xˡ · xᵖ) yˡ. It is zero for orthogonal patterns (Rojas,
+    chapter 12).
 
     Args:
         patterns: Two-valued inputs, shape (pairs, inputs).
@@ -37,8 +37,7 @@ def crosstalk(patterns: ArrayLike, targets: ArrayLike = None) -> Array:
 @jit()
 def _crosstalk(pairs: Pairs) -> tuple[Array, Array]:
     x, y, valid = pairs.read()
-    excitation = memory.hebbian(x, y).excite_packed(pack(x > 0))
-    return nan_unless(valid, excitation - x.shape[1] * y), valid
+    return nan_unless(valid, equations.crosstalk(x, y)), valid
 
 
 def guaranteed(
@@ -60,9 +59,8 @@ def guaranteed(
 
 @jit()
 def _guaranteed(pairs: Pairs, self_coupling: Any) -> tuple[Array, Array]:
-    (count, units), (others, valid) = pairs.patterns.shape, _crosstalk(pairs)
-    signal = units - (1 - jnp.asarray(self_coupling, others.dtype)) * count
-    return valid & (jnp.abs(others).max(1) < signal), valid
+    x, y, valid = pairs.read()
+    return valid & equations.is_certain(x, y, jnp.asarray(self_coupling, x.dtype)), valid
 
 
 def margins(
@@ -89,10 +87,10 @@ def margins(
 @jit("normalise")
 def _margins(mem: memory.Memory, pairs: Pairs, normalise: bool) -> tuple[Array, Array]:
     x, y, valid = pairs.read()
-    excitation = mem.excite_packed(pack(x > 0)).astype(float_dtype(mem, x))
+    excitation = memory.excitation(mem, x > 0).astype(float_dtype(mem, x))
     unit = jnp.linalg.norm(memory.weights(mem), axis=0, keepdims=True) if normalise else mem.signal
     unit = jnp.where(unit == 0, 1, unit).astype(excitation.dtype)
-    return nan_unless(valid & mem.valid, y.astype(excitation.dtype) * excitation / unit), valid
+    return nan_unless(valid, y.astype(excitation.dtype) * excitation / unit), valid
 
 
 def stable(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Array:
@@ -109,13 +107,13 @@ def stable(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike = None) -
 @jit()
 def _stable(mem: memory.Memory, pairs: Pairs) -> tuple[Array, Array]:
     x, y, valid = pairs.read()
-    return valid & mem.valid & same(mem.respond(pack(x > 0)), pack(y > 0)), valid
+    return valid & (memory.associate(mem, x > 0).astype(y.dtype) == y).all(1), valid
 
 
 def as_stored(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike) -> Pairs:
     """Pairs that fit the memory."""
     pairs = as_pairs(patterns, targets)
-    as_states(mem, pairs.patterns, "patterns")
+    memory.Memory.as_cues(mem, pairs.patterns, "patterns")
     outputs = pairs.patterns if pairs.targets is None else pairs.targets
     if outputs.shape[1] != mem.shape[1]:
         remedy = "Give the targets that the memory was stored with."

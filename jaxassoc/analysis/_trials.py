@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -11,11 +12,11 @@ from jax import Array
 from jaxassoc import bits, memory
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import is_traced
-from jaxassoc._core.jax import by_device, jit
+from jaxassoc._core.jax import jit, per_device
 from jaxassoc._core.sharding import devices_under
-from jaxassoc.memory._arguments import check_memory
 
-Rule: TypeAlias = Callable[..., memory.Memory]
+BATCH_BITS = 2**17, 2**26  # what a batch of trials may hold, on a CPU and on an accelerator
+StorageRule: TypeAlias = Callable[..., memory.Memory]
 
 
 class Design(NamedTuple):
@@ -37,7 +38,9 @@ class Setting(NamedTuple):
     correlation: Any
 
 
-def run_trials(keys: Array, rule: Rule, count: int, setting: Setting, design: Design) -> Array:
+def run_trials(
+    keys: Array, rule: StorageRule, count: int, setting: Setting, design: Design
+) -> Array:
     """For each trial the mean overlap, the exact share and the refused share, stacked."""
     masked = "mask" in inspect.signature(rule).parameters
     size = None if masked else count
@@ -62,18 +65,20 @@ def flips(noise: Array, units: int) -> Array:
 
 @jit("rule", "size", "design")
 def _together(
-    keys: Array, rule: Rule, size: int | None, count: Any, setting: Setting, design: Design
+    keys: Array, rule: StorageRule, size: int | None, count: Any, setting: Setting, design: Design
 ) -> Array:
-    budget = by_device(cpu=2**17, accelerator=2**26)  # the bits that a batch of trials may hold
-    per_trial = design.units * (design.rows + design.cues * setting.noise.size)
-    trials = jax.vmap(lambda key: _trial(key, _store, rule, size, count, setting, design))
-    return map_blocks(trials, keys, max(budget // per_trial, 1) * devices_under(keys))
+    trial = jax.jit(lambda key: _trial(key, _store, rule, size, count, setting, design))
+    bits_each = design.units * (design.rows + design.cues * setting.noise.size)
+    cpu, accelerator = (
+        min(max(budget // bits_each, 1) * devices_under(keys), len(keys)) for budget in BATCH_BITS
+    )
+    return per_device(partial(map_blocks, jax.vmap(trial), keys), cpu=cpu, accelerator=accelerator)
 
 
 def _trial(
     key: Array,
     store: Callable[..., memory.Memory],
-    rule: Rule,
+    rule: StorageRule,
     size: int | None,
     count: Any,
     setting: Setting,
@@ -83,9 +88,9 @@ def _trial(
     return _scores(store(rule, size, count, x), wanted, cues, design)
 
 
-def _store(rule: Rule, size: int | None, count: Any, x: Array) -> memory.Memory:
+def _store(rule: StorageRule, size: int | None, count: Any, x: Array) -> memory.Memory:
     mem = rule(x, mask=jnp.arange(len(x)) < count) if size is None else rule(x[:size])
-    check_memory(mem, name="what rule returned")
+    memory.Memory.check(mem, name="what rule returned")
     return mem
 
 

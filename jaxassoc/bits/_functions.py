@@ -22,16 +22,16 @@ from jaxassoc._core.inputs import (
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
 from jaxassoc.bits._packed import num_words, unpack
-from jaxassoc.bits._random import choose
+from jaxassoc.bits._random import random_subsets
 from jaxassoc.bits._twovalued import (
     are_two_values,
-    as_bipolar,
+    as_bits,
+    checked,
     extremes,
-    failed,
     nan_unless,
-    read_signs,
+    read,
     recode,
-    refuse_invalid,
+    signs,
 )
 
 
@@ -42,7 +42,7 @@ def bipolar(x: ArrayLike) -> Array:
         >>> bipolar([0, 255, 255]).tolist()
         [-1.0, 1.0, 1.0]
     """
-    return as_bipolar(x, "x")
+    return recode(x, "x")
 
 
 def binary(x: ArrayLike) -> Array:
@@ -89,37 +89,35 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
         >>> hamming(x, corrupt(jax.random.key(0), x, 7)).tolist()
         [7.0, 7.0]
     """
-    x, flips = _as_bits(x, "x"), as_array(flips, "flips")
+    x, flips = _as_rows(x, "x"), as_array(flips, "flips")
     check_range("flips", flips, 0, x.shape[-1])
     if not is_traced(flips) and np.any(np.asarray(flips) % 1):
         raise ValueError(f"flips is {flips}, but must count bits. Use round(share * units).")
     rows = x.shape[:-1]
     if not broadcasts_to(flips.shape, rows):
         raise shape_error("flips", flips, f"() or {rows}", "Give one number, or one for each row.")
-    result, valid = _corrupt(as_key(key), x, flips)
-    if failed(valid):
-        refuse_invalid(x=x, by_row=True)
-    return result
+    return checked(*_corrupt(as_key(key), x, flips), rows={"x": x})
 
 
 @jit()
 def _corrupt(key: Array, x: Array, flips: Array) -> tuple[Array, Array]:
-    states, valid = read_signs(x, float_dtype(x), by_row=True)
+    on, valid = read(x, by_row=True)
     units = x.shape[-1]
     flips = jnp.broadcast_to(flips.astype(jnp.float32), x.shape[:-1])
     possible = (flips >= 0) & (flips <= units) & (flips % 1 == 0)
-    chosen = choose(key, jnp.where(possible, flips, 0).astype(jnp.uint32), units)
-    return nan_unless(possible, -states * unpack(chosen, units, states.dtype)), valid
+    chosen = random_subsets(key, jnp.where(possible, flips, 0).astype(jnp.uint32), units)
+    damaged = signs(on, float_dtype(x)) * -unpack(chosen, units, float_dtype(x))
+    return nan_unless(valid & possible, damaged), valid.all()
 
 
 def hamming(a: ArrayLike, b: ArrayLike) -> Array:
-    """The number of bits that differ, along the last axis. The other axes broadcast.
+    """The number of bits that differ, (n − a · b)/2, along the last axis. The others broadcast.
 
     Examples:
         >>> hamming([[1, 1, 0], [0, 0, 0]], [1, -1, -1]).tolist()
         [1.0, 1.0]
     """
-    a, b = _as_bits(a, "a"), _as_bits(b, "b")
+    a, b = _as_rows(a, "a"), _as_rows(b, "b")
     if a.shape[-1] != b.shape[-1]:
         raise shape_error("b", b, f"(..., {a.shape[-1]})", "Compare rows of equal length.")
     try:
@@ -127,10 +125,7 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
     except ValueError:
         expected = f"broadcastable with {a.shape}"
         raise shape_error("b", b, expected, "For all pairs, use hamming(a[:, None], b).") from None
-    distance, valid = _hamming(a, b)
-    if failed(valid):
-        refuse_invalid(a=a, b=b, by_row=True)
-    return distance
+    return checked(*_hamming(a, b), rows={"a": a, "b": b})
 
 
 @jit()
@@ -138,16 +133,18 @@ def _hamming(a: Array, b: Array) -> tuple[Array, Array]:
     dtype, ndim = float_dtype(a, b), max(a.ndim, b.ndim)
     a, b = (jnp.array(x, float_dtype(x), ndmin=ndim) for x in (a, b))
     if np.broadcast_shapes(a.shape, b.shape) not in (a.shape, b.shape):  # all pairs: a product
-        (a, a_valid), (b, b_valid) = (read_signs(x, dtype, by_row=True) for x in (a, b))
-        return (a.shape[-1] - einsum("...i,...i->...", a, b)) / 2, a_valid & b_valid
-    a, b = jnp.broadcast_arrays(a, b)
-    distance, *ends = together([total((a > 0) != (b > 0)), *extremes(a), *extremes(b)])
-    valid = are_two_values(*ends[:4]) & are_two_values(*ends[4:])
+        (a, a_valid), (b, b_valid) = read(a, by_row=True), read(b, by_row=True)
+        distance = (a.shape[-1] - einsum("...i,...i->...", signs(a, dtype), signs(b, dtype))) / 2
+        valid = a_valid & b_valid
+    else:
+        a, b = jnp.broadcast_arrays(a, b)
+        distance, *ends = together([total((a > 0) != (b > 0)), *extremes(a), *extremes(b)])
+        valid = are_two_values(*ends[:4]) & are_two_values(*ends[4:])
     return nan_unless(valid, distance.astype(dtype)), valid.all()
 
 
-def _as_bits(x: ArrayLike, name: str) -> Array:
-    x = as_array(x, name)
+def _as_rows(x: ArrayLike, name: str) -> Array:
+    x = as_bits(x, name)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise shape_error(name, x, "(..., units)", "Give at least one bit, along the last axis.")
     return x

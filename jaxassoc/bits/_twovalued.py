@@ -1,19 +1,36 @@
 """Reading two-valued data: a bit is on where its value is above zero.
 
 Compiled code judges the data and marks its result. The caller, given concrete arrays, then turns
-the verdict into an error, so valid data are read only once.
+the verdict into an error with `checked`, so valid data are read only once.
 """
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxassoc._core.inputs import ArrayLike, as_array, float_dtype, is_traced
+from jaxassoc._core.inputs import ArrayLike, as_array, float_dtype, is_traced, is_wide
 from jaxassoc._core.jax import jit
 from jaxassoc._core.reduce import Term, greatest, least, together
+
+T = TypeVar("T")
+
+
+def as_bits(x: ArrayLike, name: str) -> Any:
+    """`as_array`, safe from rounding to float32, which could merge values or take one to zero."""
+    x = as_array(x, name)
+    if not is_wide(x) or not x.size:
+        return x
+    top, bottom = np.fmax.reduce(x, None), np.fmin.reduce(x, None)
+    if top > 2**23 or bottom < -(2**23) or 0 < top < 2**-100:
+        values = np.unique(x)
+        return np.where(
+            np.isfinite(x), np.searchsorted(values, x) - np.sum(values <= 0) + 1, np.nan
+        )
+    return x
 
 
 def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, Array]:
@@ -35,7 +52,8 @@ def extremes(x: Array, known: Array | None = None) -> list[Term]:
     """The ends of the on values and of the off values of a float array, for `are_two_values`.
 
     A float's bits, as an unsigned integer, put the positive values first, and as a signed one the
-    negative values. So the least and greatest of each kind are the four ends, with no test of sign.
+    negative values. So the least and greatest of each kind are the four ends, with no test of sign,
+    and one pass finds them all.
     """
     width = 8 * x.dtype.itemsize
     signed = lax.bitcast_convert_type(x, f"int{width}")
@@ -64,24 +82,10 @@ def nan_unless(valid: Array, x: Array) -> Array:
     return jnp.where(valid.reshape(valid.shape + (1,) * (x.ndim - valid.ndim)), x, jnp.nan)
 
 
-def read_signs(x: Array, dtype: DTypeLike, *, by_row: bool) -> tuple[Array, Array]:
-    """`read`, giving ±1, and NaN for what is invalid."""
-    on, valid = read(x, by_row=by_row)
-    return nan_unless(valid, signs(on, dtype)), valid.all()
-
-
-def as_bipolar(x: ArrayLike, name: str) -> Array:
-    """Data that are two-valued as a whole, as ±1. Others are refused, or give NaN if traced."""
-    return recode(x, name, off=-1)
-
-
-def recode(x: ArrayLike, name: str, off: int) -> Array:
-    """`as_bipolar`, with this value for the bits that are off."""
-    x = as_array(x, name)
-    result, valid = _recode(x, off)
-    if failed(valid):
-        refuse_invalid(by_row=False, **{name: x})
-    return result
+def recode(x: ArrayLike, name: str, off: int = -1) -> Array:
+    """Data that are two-valued as a whole, as 1 and `off`. Others are refused, or NaN if traced."""
+    x = as_bits(x, name)
+    return checked(*_recode(x, off), whole={name: x})
 
 
 @jit("off")
@@ -96,26 +100,39 @@ def failed(verdict: Array) -> bool:
     return not is_traced(verdict) and not np.asarray(verdict)
 
 
-def refuse_invalid(*, by_row: bool, known: Any = None, **arrays: Any) -> None:
-    """Raise an error that says what is wrong with the first invalid array, if there is one."""
-    for name, x in arrays.items():
-        if x is None or is_traced(x) or is_traced(known):
-            continue
-        mask = jnp.broadcast_to(True if known is None else known, x.shape)
-        valid = np.asarray(read(jnp.asarray(x), by_row=by_row, known=mask)[1])
-        if valid.all():
-            continue
-        row = tuple(np.argwhere(~valid)[0].tolist()) if valid.ndim else ()
-        values = np.unique(np.asarray(x, float)[row][np.asarray(mask)[row]])
-        where = f"{name}{list(row) if row else ''}"
-        if not np.isfinite(values).all():
-            raise ValueError(
-                f"{where} contains NaN or infinity, or masked values, but must be two-valued. "
-                "Fill those bits in, or mark a cue's missing bits with recall's `known`."
-            )
-        listed = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (len(values) > 5)
+def checked(
+    result: T,
+    valid: Array,
+    *,
+    whole: Mapping[str, Any] = {},
+    rows: Mapping[str, Any] = {},
+    known: Any = None,
+) -> T:
+    """`result`, unless the verdict failed on the named arrays, judged as a whole or by rows."""
+    if failed(valid):
+        for by_row, arrays in (False, whole), (True, rows):
+            for name, x in arrays.items():
+                if x is not None and not is_traced(x) and not is_traced(known):
+                    _refuse_invalid(name, x, by_row, known)
+    return result
+
+
+def _refuse_invalid(name: str, x: Array, by_row: bool, known: Any) -> None:
+    mask = jnp.broadcast_to(True if known is None else known, x.shape)
+    valid = np.asarray(read(jnp.asarray(x), by_row=by_row, known=mask)[1])
+    if valid.all():
+        return
+    row = tuple(np.argwhere(~valid)[0].tolist()) if valid.ndim else ()
+    values = np.unique(np.asarray(x, float)[row][np.asarray(mask)[row]])
+    where = f"{name}{list(row) if row else ''}"
+    if not np.isfinite(values).all():
         raise ValueError(
-            f"{where} has the values {listed}, but must be two-valued: one value above zero (on) "
-            f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
-            "recall's `known`, and for grey levels jaxassoc.modern."
+            f"{where} contains NaN or infinity, or masked values, but must be two-valued. "
+            "Fill those bits in, or mark a cue's missing bits with recall's `known`."
         )
+    listed = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (len(values) > 5)
+    raise ValueError(
+        f"{where} has the values {listed}, but must be two-valued: one value above zero (on) "
+        f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
+        "recall's `known`, and for grey levels jaxassoc.modern."
+    )

@@ -8,8 +8,8 @@ from jaxassoc.memory._add import add
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._bidirectional import Pair, RoundTrip, bidirectional, recall_pair
 from jaxassoc.memory._classifier import Classifier, classifier, classify
-from jaxassoc.memory._fast.forms import Factors, Matrix
-from jaxassoc.memory._fast.settle import Status
+from jaxassoc.memory._equations import Status
+from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._passes import associate, energy, excitation, weights
 from jaxassoc.memory._recall import Recall, Trajectory, recall, replay, step, trajectory
 from jaxassoc.memory._rules.dense import Dense, dense

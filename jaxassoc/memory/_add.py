@@ -1,15 +1,14 @@
 """Adding pairs to a memory whose rule is incremental."""
 
+from typing import Any
+
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.memory._arguments import Pairs, as_pairs, check_memory
-from jaxassoc.memory._fast.forms import Factors, Matrix
-from jaxassoc.memory._rules.hebb import add_hebbian
-from jaxassoc.memory._rules.storkey import add_storkey, refuse_overflow
-
-_INCREMENTAL = {"hebbian": add_hebbian, "storkey": add_storkey}
+from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.memory._base import TRAITS, Memory
+from jaxassoc.memory._forms import Factors, Matrix
 
 
 def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -> Matrix | Factors:
@@ -25,10 +24,11 @@ def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -
         >>> memory.weights(add(memory.hebbian([[1, 1]]), [[1, 1]])).tolist()
         [[0.0, 2.0], [2.0, 0.0]]
     """
-    check_memory(mem)
-    if getattr(mem, "rule", None) not in _INCREMENTAL:
+    Memory.check(mem)
+    if mem.traits.add is None:
+        rules = ", ".join(sorted(name for name, traits in TRAITS.items() if traits.add))
         raise ValueError(
-            f"mem is a {mem}, but only {' and '.join(_INCREMENTAL)} memories can be added to. "
+            f"mem is a {mem}, but only {rules} memories can be added to. "
             "Store the old and the new patterns together."
         )
     pairs = as_pairs(patterns, targets)
@@ -38,11 +38,11 @@ def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -
     for name, array, units in zip(("patterns", "targets"), pairs[:2], mem.shape, strict=True):
         if array is not None and array.shape[1] != units:
             raise shape_error(name, array, f"({name}, {units})", "Match those already stored.")
-    return refuse_overflow(pairs.checked(*_add(mem, pairs)))
+    return mem.traits.checked(pairs.checked(*_add(mem, pairs)))
 
 
 @jit()
-def _add(mem: Matrix | Factors, pairs: Pairs) -> tuple[Matrix | Factors, Array]:
+def _add(mem: Any, pairs: Pairs) -> tuple[Matrix | Factors, Array]:
     x, y, valid = pairs.read()
     x, y = x.astype(mem.dtype), y.astype(mem.dtype)
-    return _INCREMENTAL[mem.rule](mem, x, y, valid & mem.valid), valid
+    return mem.traits.add(mem, x, y, valid & mem.valid), valid

@@ -4,11 +4,33 @@ import abc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxassoc._core.inputs import ArrayLike, shape_error
 from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.bits._twovalued import as_bits
+
+
+class Traits(NamedTuple):
+    """What is known of a rule's memories. Each rule enters its own in `TRAITS`, under its name.
+
+    Attributes:
+        whole: Whether weights stay whole numbers, which keeps ties exact, so that the signal is n.
+        projects: Whether W is a projection, which keeps any number of patterns stable.
+        capacity: memory -> about how many random patterns it stores before the first error.
+        add: (memory, X, Y, valid) -> the memory with those pairs too, in compiled code.
+        checked: memory -> itself, unless storing is known to have failed.
+    """
+
+    whole: bool = False
+    projects: bool = False
+    capacity: Callable[[Any], Any] | None = None
+    add: Callable[..., Any] | None = None
+    checked: Callable[[Any], Any] = lambda mem: mem
+
+
+TRAITS: dict[str, Traits] = {}
 
 
 class SweepPlan(NamedTuple):
@@ -38,6 +60,9 @@ class Memory(abc.ABC):
     of states, one per row.
     """
 
+    plan_sweep: Any = None
+    """States -> a `SweepPlan`. Without one, a sweep works out every excitation for each unit."""
+
     @property
     @abc.abstractmethod
     def shape(self) -> tuple[int, ...]:
@@ -58,12 +83,17 @@ class Memory(abc.ABC):
         """The excitation less the thresholds, for states of ±1, and 0 where unknown."""
 
     @property
-    def signal(self) -> float:
+    def traits(self) -> Traits:
+        """What is known of the rule that made it."""
+        return TRAITS.get(getattr(self, "rule", ""), Traits())
+
+    @property
+    def signal(self) -> Any:
         """A stored pattern's excitation, without crosstalk: the unit of temperature."""
-        return 1.0
+        return self.shape[0] if self.traits.whole else 1.0
 
     def excite_packed(self, words: Array) -> Array:
-        """`excite`, for packed states."""
+        """`excite`, for states that are packed 32 bits to a word."""
         return self.excite(unpack(words, self.shape[0], self.dtype))
 
     def respond(self, words: Array) -> Array:
@@ -85,14 +115,37 @@ class Memory(abc.ABC):
             "matrix. Use memory.excitation to see what it makes of a state."
         )
 
-    def plan_sweep(self, states: Array) -> SweepPlan:
-        """Plan an asynchronous sweep. This plain one computes every excitation for each unit."""
-        return SweepPlan(
-            states,
-            jnp.arange(self.shape[0]),
-            read=lambda states, unit, _: self.excite(states)[:, unit],
-            write=lambda states, unit, change: states.at[:, unit].add(change),
-        )
+    def in_blocks(self, function: Callable[[Any], Any], rows: Any) -> Any:
+        """Apply a row-wise function of cues, to as many at a time as this memory has room for."""
+        return function(rows)
+
+    @staticmethod
+    def check(mem: Any, *, recurrent: bool = False, name: str = "mem") -> None:
+        """Refuse what is not one memory, or one whose output cannot be fed back."""
+        if not isinstance(mem, Memory):
+            got = "an array" if isinstance(mem, np.ndarray | Array) else f"a {type(mem).__name__}"
+            raise ValueError(
+                f"{name} is {got}, but must be a memory. Build one with a rule such "
+                "as memory.hebbian, or with memory.from_weights."
+            )
+        *stack, inputs, outputs = mem.shape
+        if stack:
+            raise ValueError(f"mem is a stack of memories, of shape {tuple(stack)}. Use jax.vmap.")
+        if recurrent and inputs != outputs:
+            raise ValueError(
+                f"mem maps {inputs} units to {outputs}, but its output must be fit to feed back. "
+                "Use memory.associate for one pass."
+            )
+
+    @staticmethod
+    def as_cues(mem: Any, cues: ArrayLike, name: str, *, recurrent: bool = False) -> Array:
+        """Rows as long as the input of `mem`, which is checked too."""
+        Memory.check(mem, recurrent=recurrent)
+        cues, units = as_bits(cues, name), mem.shape[0]
+        if cues.shape[-1:] != (units,):
+            remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
+            raise shape_error(name, cues, f"(..., {units})", remedy)
+        return cues
 
     def __repr__(self) -> str:
         return f"<{getattr(self, 'rule', type(self).__name__)} memory of shape {self.shape}>"

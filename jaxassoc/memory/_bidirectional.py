@@ -9,9 +9,10 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._twovalued import nan_unless, signs
-from jaxassoc.memory._arguments import check_memory
+from jaxassoc._core.printing import with_names
+from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._base import Memory
+from jaxassoc.memory._equations import Status, sgn
 from jaxassoc.memory._recall import recall
 
 
@@ -52,7 +53,7 @@ class RoundTrip(Memory):
     def across(self, states: Array) -> Array:
         """The states of the far side."""
         there = self.memory.excite if self.side == "patterns" else self.memory.excite_backward
-        return signs(there(states) >= 0, self.dtype)
+        return sgn(there(states))
 
     def excite(self, states: Array) -> Array:
         back = self.memory.excite_backward if self.side == "patterns" else self.memory.excite
@@ -69,7 +70,7 @@ def bidirectional(mem: Memory, side: str = "patterns") -> RoundTrip:
         >>> bidirectional(memory.hebbian([[1, 1, 0]], [[1, 0]]), "targets").shape
         (2, 2)
     """
-    check_memory(mem)
+    Memory.check(mem)
     check_option("side", side, ("patterns", "targets"))
     return RoundTrip(mem, side)
 
@@ -82,6 +83,9 @@ class Pair(NamedTuple):
     steps: Array
     status: Array
     converged: Array
+
+    def __repr__(self) -> str:
+        return with_names(self, "status", Status)
 
 
 def recall_pair(

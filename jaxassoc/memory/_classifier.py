@@ -9,10 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_rows, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
+from jaxassoc.bits._pairs import as_bit_rows
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
+from jaxassoc.memory._equations import recognise
 from jaxassoc.memory._passes import excitation
 from jaxassoc.memory._rules.dense import dense
 
@@ -55,7 +57,7 @@ def classifier(
         >>> classify(mem, [[1, 1, 0, 0], [0, 0, 0, 1]]).tolist()
         ['cat', 'dog']
     """
-    patterns = as_rows(patterns, "patterns")
+    patterns = as_bit_rows(patterns, "patterns")
     if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
         labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if labels.shape != (len(patterns),):
@@ -121,5 +123,5 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
 
 @jit()
 def _most_excited(evidence: Array, classes: Array) -> Array:
-    best = jnp.where(jnp.isnan(evidence[..., 0]), len(classes), evidence.argmax(-1))
+    best = jnp.where(jnp.isnan(evidence[..., 0]), len(classes), recognise(evidence))
     return jnp.take(classes, best, mode="fill")

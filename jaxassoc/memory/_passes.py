@@ -7,10 +7,10 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, float_dtype
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._packed import pack, unpack
-from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid, signs
-from jaxassoc.memory._arguments import as_states, check_memory
+from jaxassoc.bits._packed import pack
+from jaxassoc.bits._twovalued import checked, nan_unless, read, signs
 from jaxassoc.memory._base import Memory
+from jaxassoc.memory._equations import sgn
 
 
 def weights(mem: Memory) -> Array:
@@ -21,7 +21,7 @@ def weights(mem: Memory) -> Array:
         >>> weights(memory.hebbian([[1, -1]], [[1, 1, -1]])).tolist()
         [[1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]]
     """
-    check_memory(mem)
+    Memory.check(mem)
     return _weights(mem)
 
 
@@ -38,7 +38,7 @@ def excitation(mem: Memory, cues: ArrayLike) -> Array:
         >>> excitation(memory.hebbian([[1, 1, 1], [1, -1, -1]]), [-1, 1, 1]).tolist()
         [0.0, 2.0, 2.0]
     """
-    return _apply_to_rows(_excitation, mem, as_states(mem, cues, "cues"), "cues")
+    return _apply_to_rows(_excitation, mem, cues, "cues")
 
 
 def associate(mem: Memory, cues: ArrayLike) -> Array:
@@ -57,7 +57,7 @@ def associate(mem: Memory, cues: ArrayLike) -> Array:
         >>> associate(mem, [1, 1, 0, 0]).tolist()
         [-1.0, 1.0]
     """
-    return _apply_to_rows(_associate, mem, as_states(mem, cues, "cues"), "cues")
+    return _apply_to_rows(_associate, mem, cues, "cues")
 
 
 def energy(mem: Memory, states: ArrayLike) -> Array:
@@ -70,7 +70,7 @@ def energy(mem: Memory, states: ArrayLike) -> Array:
         >>> energy(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [1, 1, -1]]).tolist()
         [-3.0, 1.0]
     """
-    return _apply_to_rows(_energy, mem, as_states(mem, states, "states", recurrent=True), "states")
+    return _apply_to_rows(_energy, mem, states, "states")
 
 
 def _excitation(mem: Memory, on: Array) -> Array:
@@ -78,7 +78,7 @@ def _excitation(mem: Memory, on: Array) -> Array:
 
 
 def _associate(mem: Memory, on: Array) -> Array:
-    return unpack(mem.respond(pack(on)), mem.shape[1], mem.dtype)
+    return sgn(_excitation(mem, on))
 
 
 def _energy(mem: Memory, on: Array) -> Array:
@@ -86,13 +86,11 @@ def _energy(mem: Memory, on: Array) -> Array:
 
 
 def _apply_to_rows(
-    function: Callable[[Memory, Array], Array], mem: Memory, rows: Array, name: str
+    function: Callable[[Memory, Array], Array], mem: Memory, rows: ArrayLike, name: str
 ) -> Array:
     """Apply `function` to the bits of the rows. Invalid rows are refused, or give NaN if traced."""
-    result, valid = _judged_rows(function, mem, rows)
-    if failed(valid):
-        refuse_invalid(by_row=True, **{name: rows})
-    return result
+    rows = Memory.as_cues(mem, rows, name, recurrent=function is _energy)
+    return checked(*_judged_rows(function, mem, rows), rows={name: rows})
 
 
 @jit("function")
@@ -100,5 +98,6 @@ def _judged_rows(
     function: Callable[[Memory, Array], Array], mem: Memory, rows: Array
 ) -> tuple[Array, Array]:
     on, valid = read(rows.reshape(-1, rows.shape[-1]), by_row=True)
-    result = nan_unless(valid & mem.valid, function(mem, on)).astype(float_dtype(mem, rows))
+    result = mem.in_blocks(lambda on: function(mem, on), on)
+    result = nan_unless(valid & mem.valid, result).astype(float_dtype(mem, rows))
     return result.reshape(rows.shape[:-1] + result.shape[1:]), jnp.all(valid)

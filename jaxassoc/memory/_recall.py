@@ -20,13 +20,14 @@ from jaxassoc._core.inputs import (
     shape_error,
 )
 from jaxassoc._core.jax import jit
+from jaxassoc._core.loops import scan
+from jaxassoc._core.printing import with_names
 from jaxassoc._core.sharding import varying_like
-from jaxassoc.bits._packed import pack, unpack
-from jaxassoc.bits._twovalued import failed, nan_unless, read, refuse_invalid
-from jaxassoc.memory._arguments import as_states
+from jaxassoc.bits._twovalued import checked, nan_unless, read, signs
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._fast.settle import Run, Status, settle
-from jaxassoc.memory._update import Dynamics
+from jaxassoc.memory._dynamics import Dynamics
+from jaxassoc.memory._equations import Run, Status
+from jaxassoc.memory._fast.settle import settle
 
 
 class Recall(NamedTuple):
@@ -43,6 +44,9 @@ class Recall(NamedTuple):
     steps: Array
     status: Array
     converged: Array
+
+    def __repr__(self) -> str:
+        return with_names(self, "status", Status)
 
 
 class Trajectory(NamedTuple):
@@ -67,7 +71,7 @@ def recall(
     known: ArrayLike = None,
     temperature: ArrayLike = None,
 ) -> Recall:
-    """Feed the output back, s ← sgn(sW − θ), until each cue rests or cycles.
+    """Feed the output back, s ← sgn(sW − θ), until each cue rests or cycles (Rojas, chapter 12).
 
     Args:
         mem: A memory with as many outputs as inputs.
@@ -169,9 +173,7 @@ class _Request(NamedTuple):
         return as_count(name, steps, minimum=int(self.known is not None))
 
     def checked(self, result: Any, valid: Array, name: str) -> Any:
-        if failed(valid):
-            refuse_invalid(by_row=True, known=self.known, **{name: self.cues})
-        return result
+        return checked(result, valid, rows={name: self.cues}, known=self.known)
 
     def start(self, mem: Memory, *, neutral: bool) -> tuple[Run, Array]:
         """The run before any update, and whether all the cues are valid."""
@@ -184,8 +186,9 @@ class _Request(NamedTuple):
         if self.temperature is not None:
             usable &= (jnp.isfinite(self.temperature) & (self.temperature >= 0)).all()
         status = jnp.where(usable, Status.MAX_STEPS.value, Status.INVALID.value).astype(jnp.int32)
-        words, held = pack(on), None if known is None else pack(known)
-        run = Run(words, words, held, jnp.zeros_like(status), status)
+        state = signs(on, mem.dtype)
+        state = jnp.where(known, state, 0) if neutral and known is not None else state
+        run = Run(state, state, known, jnp.zeros_like(status), status)
         seed = None if self.key is None else jax.random.key_data(self.key)
         return varying_like(run, status, seed), valid.all()
 
@@ -201,7 +204,7 @@ def _request(
     mem: Memory, cues: Any, name: str, update: str, key: Any, known: Any, temperature: Any
 ) -> tuple[_Request, bool]:
     check_option("update", update, ("sync", "async"))
-    cues = as_states(mem, cues, name, recurrent=True)
+    cues = Memory.as_cues(mem, cues, name, recurrent=True)
     known = None if known is None else as_known(known, cues)
     if temperature is not None:
         temperature = as_array(temperature, "temperature")
@@ -216,28 +219,17 @@ def _request(
     return _Request(cues, key if key is None else as_key(key), known, temperature), update == "sync"
 
 
-def _scan(dynamics: Dynamics, run: Run, steps: int, temperature: Array | None) -> tuple[Run, Array]:
-    """Make exactly `steps` updates, and record the packed states, shape (steps, cues, words)."""
-    temperatures = None if temperature is None else jnp.broadcast_to(temperature, (steps,))
+def _walk(dynamics: Dynamics, run: Run, steps: int, temperature: Array | None) -> tuple[Run, Array]:
+    """Make exactly `steps` updates, and record which units are on, shape (steps, cues, units)."""
 
-    def advance(run: Run, turn: Array | int, neutral: bool = False) -> tuple[Run, Array]:
-        heat = None if temperatures is None else temperatures[turn]
-        moved = run.move(dynamics.at(turn).update(run.state, run.held, heat, neutral=neutral))
-        if neutral and run.held is not None:
-            # Leaving 0 is a change, and the state that had zeros can never come back.
-            filled = lax.population_count(run.held).sum(-1) < dynamics.mem.shape[0]
-            moved = moved._replace(
-                previous=moved.state, steps=(filled & run.moving).astype(jnp.int32)
-            )
-        return moved, moved.state
+    def advance(carry: tuple[Run, Array], _: None) -> tuple[tuple[Run, Array], Array]:
+        run, turn = carry
+        heat = temperature if temperature is None or not temperature.ndim else temperature[turn]
+        run = run.move(dynamics.at(turn).update(run, heat))
+        return (run, turn + 1), run.state > 0
 
-    if steps == 0:
-        return run, run.state[None][:0]
-    if run.held is None:
-        return lax.scan(advance, run, jnp.arange(steps))
-    run, first = advance(run, 0, neutral=True)
-    run, later = lax.scan(advance, run, jnp.arange(1, steps))
-    return run, jnp.concatenate([first[None], later])
+    (run, _), on = scan(advance, (run, jnp.int32(0)), length=steps)
+    return run, on
 
 
 @jit("sync", "max_steps")
@@ -245,28 +237,21 @@ def _recall(mem: Memory, request: _Request, sync: bool, max_steps: int) -> tuple
     dynamics = Dynamics(mem, sync, request.key)
     run, valid = request.start(mem, neutral=True)
     if request.temperature is None:
-        done = int(run.held is not None)
-        run, _ = _scan(dynamics, run, done, None)
-        run = settle(dynamics, run, jnp.int32(done), max_steps, stages=2 if sync else 1)
+        run = settle(dynamics, run, max_steps)  # `equations.settle`, by the fastest plan
     else:
-        run, _ = _scan(dynamics, run, max_steps, request.temperature)
-        run = run.end(dynamics.is_fixed(run.state, run.held), Status.FIXED_POINT)
-    state = request.output(mem, run, unpack(run.state, mem.shape[0], mem.dtype))
-    status = request.unflatten(run.status)
+        run, _ = _walk(dynamics, run, max_steps, request.temperature)
+        run = run.end(dynamics.is_fixed(run), Status.FIXED_POINT)
+    state, status = request.output(mem, run, run.state), request.unflatten(run.status)
     converged = status == Status.FIXED_POINT.value
     return Recall(state, request.unflatten(run.steps), status, converged), valid
 
 
 @jit("sync", "steps")
 def _trajectory(mem: Memory, request: _Request, sync: bool, steps: int) -> tuple[Trajectory, Array]:
-    units = mem.shape[0]
     run, valid = request.start(mem, neutral=True)
-    _, later = _scan(Dynamics(mem, sync, request.key), run, steps, request.temperature)
-    first = unpack(run.state, units, mem.dtype)
-    if run.held is not None:
-        first = jnp.where(unpack(run.held, units, mem.dtype) > 0, first, 0)
-    states = jnp.hstack([first[:, None], unpack(later.swapaxes(0, 1), units, mem.dtype)])
-    energies = mem.energy(states.reshape(-1, units)).reshape(states.shape[:2])
+    _, later = _walk(Dynamics(mem, sync, request.key), run, steps, request.temperature)
+    states = jnp.hstack([run.state[:, None], signs(later.swapaxes(0, 1), mem.dtype)])
+    energies = mem.in_blocks(mem.energy, lax.collapse(states, 0, 2)).reshape(states.shape[:2])
     return Trajectory(request.output(mem, run, states), request.output(mem, run, energies)), valid
 
 
@@ -280,8 +265,5 @@ def _replay(mem: Memory, request: _Request, steps: int) -> tuple[Array, Array]:
 @jit("sync")
 def _step(mem: Memory, request: _Request, sync: bool) -> tuple[tuple[Array, Array], Array]:
     run, valid = request.start(mem, neutral=False)
-    run = run.move(
-        Dynamics(mem, sync, request.key).update(run.state, run.held, request.temperature)
-    )
-    state = request.output(mem, run, unpack(run.state, mem.shape[0], mem.dtype))
-    return (state, request.unflatten(run.steps > 0)), valid
+    run = run.move(Dynamics(mem, sync, request.key).update(run, request.temperature))
+    return (request.output(mem, run, run.state), request.unflatten(run.steps > 0)), valid

@@ -5,8 +5,9 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_rows
+from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import jit
+from jaxassoc.bits._pairs import as_bit_rows
 from jaxassoc.memory._arguments import store_pairs
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._rules.hebb import hebbian
@@ -31,7 +32,7 @@ def sequence(
         >>> memory.replay(mem, [1, 1, 1, 1], 2).tolist()
         [[1.0, 1.0, -1.0, -1.0], [1.0, -1.0, 1.0, -1.0]]
     """
-    patterns = as_rows(patterns, "patterns")
+    patterns = as_bit_rows(patterns, "patterns")
     return store_pairs(rule, patterns, _successors(patterns, bool(cyclic)))
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 from jaxassoc import bits
-from jaxassoc.bits import _packed, _random
+from jaxassoc.bits import _packed
 from jaxassoc.bits._twovalued import read
 
 KEY = jax.random.key(0)
@@ -17,7 +17,15 @@ KEY = jax.random.key(0)
 
 @pytest.mark.parametrize(
     "x",
-    [[True, False], [1, 0], np.uint8([255, 0]), [0.25, -7.0], np.int64([2**32, 0])],
+    [
+        [True, False],
+        [1, 0],
+        np.uint8([255, 0]),
+        [0.25, -7.0],
+        np.int64([2**32, 0]),
+        [1e-60, 0],
+        [1e60, -1e60],
+    ],
 )
 def test_a_bit_is_on_where_its_value_is_above_zero(x):
     assert bits.bipolar(x).tolist() == [1, -1]
@@ -67,10 +75,17 @@ def test_what_is_not_a_key_is_refused(key):
         bits.corrupt(key, [1, 0], 1)
 
 
-def test_random_words_are_those_of_jax():
-    key = jax.random.PRNGKey(7)
-    words = jax.jit(_random.random_words, static_argnums=1)(key, (3, 5))
-    np.testing.assert_array_equal(words, jax.random.bits(key, (3, 5), jnp.uint32))
+@pytest.mark.parametrize("impl", ["threefry2x32", "rbg", "unsafe_rbg"])
+def test_any_kind_of_key_draws_and_damages(impl):
+    key = jax.random.key(0, impl=impl)
+    x = bits.random(key, (3, 40))
+    assert ((bits.corrupt(key, x, 5) != x).sum(1) == 5).all()
+
+
+@pytest.mark.parametrize("x", [[10**9, 10**9 + 1], [-(10**12), 1 - 10**12], [0, 1e-60, 2e-60]])
+def test_values_that_float32_would_merge_are_still_told_apart(x):
+    with pytest.raises(ValueError, match="two-valued"):
+        bits.bipolar(x)
 
 
 @pytest.mark.parametrize(

@@ -1,97 +1,92 @@
-"""Updating each cue until it rests or cycles."""
+"""Ways to settle many cues sooner than `equations.settle` alone does, with the same result."""
 
-import enum
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc._core.jax import per_device
 from jaxassoc._core.sharding import devices_under
-from jaxassoc.memory._update import Dynamics, same
+from jaxassoc.bits._packed import pack, unpack
+from jaxassoc.memory import _equations as equations
+from jaxassoc.memory._dynamics import Dynamics
+from jaxassoc.memory._equations import Run
 
-# The last cues still moving are gathered into a smaller batch, at a cost in compile time.
 SHRINK, SMALLEST_BATCH = 4, 8
+# Below this many products in an update, an accelerator waits mostly for its kernels to launch.
+SMALL_WORK = 2**28
 _INSIDE: Any = {"mode": "promise_in_bounds", "wrap_negative_indices": False}  # less to compile
 
 
-class Status(enum.IntEnum):
-    """How the recall of one cue ended.
+class Plan(NamedTuple):
+    """How to settle. The defaults are the plain way.
 
     Attributes:
-        FIXED_POINT: An update would not change the state.
-        CYCLE: The state alternates with one other.
-        MAX_STEPS: It was still moving, or is on a longer cycle.
-        INVALID: The cue or the stored patterns were not two-valued, under `jit` or `vmap`.
+        packed: Whether states are held 32 bits to a word, so that overlaps are counts of bits.
+        stages: How many times the cues still moving may be gathered into a smaller batch.
+        stride: The updates between two looks at whether to stop, each of which costs an
+            accelerator a copy to the host.
     """
 
-    FIXED_POINT = 0
-    CYCLE = 1
-    MAX_STEPS = 2
-    INVALID = 3
+    packed: bool = False
+    stages: int = 0
+    stride: int = 1
 
 
-class Run(NamedTuple):
-    """Packed cues on their way. Those still moving have the status MAX_STEPS."""
-
-    state: Array
-    previous: Array
-    held: Array | None
-    steps: Array
-    status: Array
-
-    @property
-    def moving(self) -> Array:
-        return self.status == Status.MAX_STEPS.value
-
-    def end(self, where: Array, status: Status) -> "Run":
-        """Give this status to the moving cues that are marked."""
-        return self._replace(status=jnp.where(self.moving & where, status.value, self.status))
-
-    def move(self, new: Array, allowed: Array | bool = True) -> "Run":
-        """Take the moving cues to their new states, and count a step for those that change."""
-        moves = self.moving & allowed & ~same(new, self.state)
-        return self._replace(
-            state=jnp.where(moves[:, None], new, self.state),
-            previous=self.state,
-            steps=self.steps + moves.astype(jnp.int32),
-        )
-
-
-def settle(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, stages: int) -> Run:
-    """Update from `turn` on. The turn numbered `max_steps` only looks for fixed points.
-
-    `stages` is how many times the batch may shrink.
-    """
-    cues = len(run.state)
+def settle(dynamics: Dynamics, run: Run, max_steps: int) -> Run:
+    """Update each cue until it rests or cycles, by the plan that suits the job and the device."""
+    cues, sync = len(run.state), dynamics.sync
     # Gathering cues that are spread over devices would cost more than it saves.
-    shrinks = stages and cues >= SHRINK * SMALLEST_BATCH and devices_under(run.state) == 1
-    rest = cues // SHRINK if shrinks else 0
+    gathers = cues >= SHRINK * SMALLEST_BATCH and devices_under(run.state) == 1
+    usual = Plan(packed=True, stages=gathers * (1 + sync))
+    work = max(cues, 16) * sum(jnp.size(leaf) for leaf in jax.tree.leaves(dynamics.mem))
+    launching = Plan(stride=4 if sync else 1) if work < SMALL_WORK else usual
+    return per_device(partial(by_plan, dynamics, run, max_steps), cpu=usual, accelerator=launching)
 
-    def advance(carry: tuple[Run, Array]) -> tuple[Run, Array]:
-        run, turn = carry
-        new = dynamics.at(turn).update(run.state, run.held)
-        allowed, returns = turn < max_steps, same(new, run.previous)
-        run = run.end(same(new, run.state), Status.FIXED_POINT).move(new, allowed)
-        if dynamics.key is None:  # in a random order, coming back once is no cycle
-            run = run.end(returns & allowed, Status.CYCLE)
-        if not dynamics.sync:  # far cheaper than a sweep that changes nothing
-            run = run.end(dynamics.is_fixed(run.state, run.held), Status.FIXED_POINT)
-        return run, turn + 1
 
-    def busy(carry: tuple[Run, Array]) -> Array:
-        return (carry[0].moving.sum() > rest) & (carry[1] <= max_steps)
+class Packed(Dynamics):
+    """The same dynamics, on states that are packed 32 bits to a word."""
 
-    run, turn = lax.while_loop(busy, advance, (run, turn))
-    if not rest:
+    __slots__ = ()
+
+    def update(self, run: Run, temperature: Array | None = None) -> Array:
+        if not self.sync:
+            known = None if run.known is None else self.unpack(run.known) > 0
+            return pack(super().update(run._replace(state=self.unpack(run.state), known=known)) > 0)
+        new = self.mem.in_blocks(self.mem.respond, run.state)
+        return new if run.known is None else (run.state & run.known) | (new & ~run.known)
+
+    def unpack(self, words: Array) -> Array:
+        return unpack(words, self.mem.shape[0], self.mem.dtype)
+
+
+def by_plan(dynamics: Dynamics, run: Run, max_steps: int, plan: Plan) -> Run:
+    """`settle`, by any plan."""
+    turn = jnp.int32(0)
+    if not plan.packed:
+        return _in_stages(dynamics, run, turn, max_steps, plan)
+    if run.known is not None:  # a state with zeros cannot be packed, and never comes back
+        run, turn = dynamics.advance(run, turn, max_steps), turn + 1
+        whole = (run.previous != 0).all(-1, keepdims=True)
+        run = run._replace(previous=jnp.where(whole, run.previous, run.state))
+    packed, words = (
+        Packed(*dynamics),
+        jax.tree.map(lambda a: pack(a > 0) if a.ndim == 2 else a, run),
+    )
+    words = _in_stages(packed, words, turn, max_steps, plan)
+    return run._replace(state=packed.unpack(words.state), steps=words.steps, status=words.status)
+
+
+def _in_stages(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, plan: Plan) -> Run:
+    rest = len(run.state) // SHRINK
+    leave = rest if plan.stages and rest >= SMALLEST_BATCH else 0
+    run, turn = equations.settle(dynamics.advance, run, turn, max_steps, leave, plan.stride)
+    if not leave:
         return run
     # Cues that have ended fill the spare places, and stay as they are.
-    _, slow = lax.top_k(run.moving.astype(jnp.float32), rest)
-    finished = settle(
-        dynamics,
-        jax.tree.map(lambda a: a.at[slow].get(**_INSIDE), run),
-        turn,
-        max_steps,
-        stages - 1,
-    )
-    return jax.tree.map(lambda a, part: a.at[slow].set(part, **_INSIDE), run, finished)
+    _, slow = lax.top_k(run.moving.astype(jnp.float32), leave)
+    few = jax.tree.map(lambda a: a.at[slow].get(**_INSIDE), run)
+    few = _in_stages(dynamics, few, turn, max_steps, plan._replace(stages=plan.stages - 1))
+    return jax.tree.map(lambda a, part: a.at[slow].set(part, **_INSIDE), run, few)

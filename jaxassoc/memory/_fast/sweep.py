@@ -5,34 +5,39 @@ that strictly triangular update settles at least one more unit each turn, and it
 is the result of visiting the units one by one. It usually takes one or two turns.
 """
 
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import matmul
+from jaxassoc._core.jax import jit, matmul, per_device
+from jaxassoc._core.loops import scan
 from jaxassoc.bits._twovalued import signs
-from jaxassoc.memory._base import Memory
+from jaxassoc.memory._base import Memory, SweepPlan
 
-BLOCK = 32
+# An accelerator pays for each turn of a loop, and hardly for the size of a block.
+CPU_BLOCK, ACCELERATOR_BLOCK = 32, 256
 
 
-def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -> Array:
-    """Visit every unit once.
+@jit()
+def sweep(mem: Memory, states: Array, bars: Array | None, order: Array | None) -> Array:
+    """`equations.update_in_turn`, for a memory with a plan. None is no bars, or index order."""
+    plan, units = mem.plan_sweep(states), states.shape[1]
+    cpu, accelerator = (
+        1 if plan.couplings is None else min(units, size) for size in (CPU_BLOCK, ACCELERATOR_BLOCK)
+    )
+    return per_device(
+        partial(by_blocks, plan, states, bars, order), cpu=cpu, accelerator=accelerator
+    )
 
-    Args:
-        mem: A memory whose output can be fed back.
-        states: ±1, and 0 where unknown, shape (cues, units).
-        order: The order of the visits, or None for index order.
-        bars: The excitation that each unit of each cue needs to turn on, or None for 0.
 
-    Returns:
-        Which units are on afterwards.
-    """
+def by_blocks(
+    plan: SweepPlan, states: Array, bars: Array | None, order: Array | None, size: int
+) -> Array:
+    """`sweep`, with this many units in a block."""
     cues, units = states.shape
-    plan = mem.plan_sweep(states)
-    size = 1 if plan.couplings is None else min(units, BLOCK)
     blocks = -(-units // size)
 
     def split(table: Array, axis: int) -> Array:
@@ -59,6 +64,7 @@ def sweep(mem: Memory, states: Array, order: Array | None, bars: Array | None) -
 
     tables = jax.tree.map(lambda table: split(table, 0), plan.tables)
     inputs = tables, split(states, 1), None if bars is None else split(bars, 1)
-    _, on = lax.scan(visit, plan.summary, inputs)
+    _, on = scan(visit, plan.summary, inputs)
     on = jnp.moveaxis(on, 0, 1).reshape(cues, blocks * size)[:, :units]
-    return on if order is None else jnp.take(on, jnp.argsort(order), 1, mode="clip")
+    on = on if order is None else jnp.take(on, jnp.argsort(order), 1, mode="clip")
+    return signs(on, states.dtype)

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
 from jaxassoc.bits._packed import overlaps, pack
+from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._base import Memory, SweepPlan
+from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 
 
 @jax.tree_util.register_dataclass
@@ -53,15 +55,12 @@ class Dense(Memory):
         return jnp.isfinite(self.beta)
 
     def _exponents(self, similarity: Array) -> Array:
-        return jnp.where(self.patterns[None, :, 0] != 0, self.beta * similarity, -jnp.inf)
+        return hide(self.beta * similarity, self.patterns[:, 0] != 0)
 
     def _mix(self, similarity: Array, outputs: Array) -> Array:
         """f(similarity) · outputs, scaled so that no power or exponential overflows."""
         if self.degree is None:
-            exponents = self._exponents(similarity)
-            shares = jnp.exp(exponents - exponents.max(-1, keepdims=True))
-            # Dividing last keeps a tie between equally near patterns exact.
-            return matmul(shares, outputs) / shares.sum(-1, keepdims=True)
+            return mix(softmax(self._exponents(similarity)), outputs)
         similarity = jnp.where(self.patterns[None, :, 0] != 0, similarity, 0)
         largest = jnp.maximum(jnp.abs(similarity).max(-1, keepdims=True), 1)
         # Low degrees divide by a power of two, which keeps ties exact. High ones would underflow.
@@ -72,7 +71,7 @@ class Dense(Memory):
         return matmul((similarity / scale) ** power, outputs) * (scale / largest) ** power
 
     def excite(self, states: Array) -> Array:
-        return self._mix(matmul(states, self.patterns.T), self.outputs)
+        return self._mix(dot(states, self.patterns), self.outputs)
 
     def _similarity(self, words: Array) -> Array:
         # Without the barrier, XLA counts the bits again for each use of the result.
@@ -88,26 +87,26 @@ class Dense(Memory):
             return super().respond(words)
         similarity = self._similarity(words)
         exponents = self._exponents(similarity)
-        near = exponents > exponents.max(-1, keepdims=True) - math.log(2 * len(self.patterns))
-        nearest = jnp.where(near, lax.broadcasted_iota(np.int32, near.shape, 1), 0).sum(1)
+        bar = exponents.max(-1, keepdims=True) - math.log(2 * len(self.patterns))
+        count, nearest = contenders(exponents, bar)
         return lax.cond(
-            everywhere(near.sum(1) == 1),
+            everywhere(count == 1),
             lambda: jnp.take(pack(self.outputs > 0), nearest, 0, mode="clip"),
             lambda: pack(self._mix(similarity, self.outputs) >= 0),
         )
 
     def excite_backward(self, states: Array) -> Array:
-        return self._mix(matmul(states, self.outputs.T), self.patterns)
+        return self._mix(dot(states, self.outputs), self.patterns)
 
     def energy(self, states: Array) -> Array:
-        similarity, units = matmul(states, self.patterns.T), self.shape[0]
+        similarity, units = dot(states, self.patterns), self.shape[0]
         if self.degree is None:
             return -jax.nn.logsumexp(self._exponents(similarity), -1) / self.beta
         return -units / self.degree * ((similarity / units) ** self.degree).sum(-1)
 
     def plan_sweep(self, states: Array) -> SweepPlan:
         return SweepPlan(
-            matmul(states, self.patterns.T),
+            dot(states, self.patterns),
             (self.patterns.T, self.outputs.T),
             read=lambda similarity, block, _: self._mix(similarity, block[1].T),
             write=lambda similarity, block, change: similarity + change * block[0],
@@ -159,3 +158,10 @@ def _dense(pairs: Pairs, beta: Any, degree: int | None) -> tuple[Dense, Array]:
     beta = 1 + jnp.log(stored) / 2 if beta is None else jnp.asarray(beta, x.dtype)
     beta = nan_unless(valid & (beta > 0) & (stored > 0), beta)
     return Dense(x, None if pairs.targets is None else y, beta, degree), valid
+
+
+def _capacity(mem: Dense) -> Any:
+    return theory.dense_capacity(max(mem.shape[0], 2), mem.degree) if mem.degree else math.inf
+
+
+TRAITS["dense"] = Traits(capacity=_capacity)

@@ -1,15 +1,20 @@
 """Hebb's rule, and memories with given weights."""
 
+import dataclasses
+import math
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit, matmul
+from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._fast.forms import Factors, Matrix, from_matrix, from_product, multiply
+from jaxassoc.memory import _equations as equations
+from jaxassoc.memory._base import TRAITS, Memory, Traits
+from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 
 def hebbian(
@@ -19,7 +24,7 @@ def hebbian(
     self_coupling: float | Array = 0.0,
     mask: ArrayLike = None,
 ) -> Matrix | Factors:
-    """Store pairs by Hebb's rule, W = XᵀY, in whole numbers.
+    """Store pairs by Hebb's rule, W = XᵀY, in whole numbers (Rojas, chapter 12).
 
     It suits nearly orthogonal patterns, such as random ones, up to a load of about 0.138.
 
@@ -42,16 +47,25 @@ def hebbian(
 def _hebbian(pairs: Pairs, self_coupling: Any) -> tuple[Matrix | Factors, Array]:
     x, y, valid = pairs.read()
     coupling = self_coupling if pairs.targets is None else None
+    # This is `equations.hebb`, except that few patterns are kept as its two factors.
     return from_product(x, y, coupling, valid, "hebbian"), valid
 
 
-def add_hebbian(mem: Matrix | Factors, x: Array, y: Array, valid: Array) -> Matrix | Factors:
-    """The Hebb memory with more pairs."""
+def _add(mem: Matrix | Factors, x: Array, y: Array, valid: Array) -> Matrix | Factors:
     if isinstance(mem, Factors):
         x, y = jnp.vstack([mem.real_left, x]), jnp.vstack([mem.right, y])
         return from_product(x, y, mem.self_coupling, valid, mem.rule)
-    more = multiply(x, y, mem.self_coupling)
-    return from_matrix(mem.weights + more, valid, mem.rule, self_coupling=mem.self_coupling)
+    weights = mem.weights + equations.hebb(x, y, mem.self_coupling)
+    return dataclasses.replace(mem, weights=weights, thresholds=nan_unless(valid, mem.thresholds))
+
+
+def _capacity(mem: Memory) -> Any:
+    """One wrong bit is expected among about n/(4 ln n) patterns."""
+    units = max(mem.shape[0], 2)
+    return units * theory.one_step_load(min(4 * math.log(units) / (units * mem.shape[1]), 0.25))
+
+
+TRAITS["hebbian"] = Traits(whole=True, capacity=_capacity, add=_add)
 
 
 def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:

@@ -11,13 +11,16 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc._core.jax import jit, matmul
-from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._fast.forms import Factors, Matrix, from_product
+from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 # A smaller λ gives a wider least margin, and a larger one wider basins. It starts here, and falls
 # for each unit that ends short of its margin.
 PENALTY, PENALTY_STEP, LEAST_PENALTY = 1e-3, 0.1, 1e-20
 TOLERANCE = 0.05  # a bound on the relative error of the weights
+
+TRAITS["margin"] = Traits(capacity=lambda mem: 1.5 * mem.shape[0])  # short of Gardner's 2
 
 
 def margin(

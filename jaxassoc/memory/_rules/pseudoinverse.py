@@ -1,4 +1,4 @@
-"""The pseudoinverse rule."""
+"""The pseudoinverse rule, W = X⁺Y (Rojas, chapter 12). X⁺ is in `linear._equations`."""
 
 from typing import Any
 
@@ -7,11 +7,14 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, check_option
 from jaxassoc._core.jax import jit
+from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import failed
 from jaxassoc.linear._descent import descend
 from jaxassoc.linear._direct import least_squares
-from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._fast.forms import Factors, Matrix, from_product
+from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._forms import Factors, Matrix, from_product
+
+TRAITS["pseudoinverse"] = Traits(projects=True, capacity=lambda mem: mem.shape[0] - 1)
 
 
 def pseudoinverse(

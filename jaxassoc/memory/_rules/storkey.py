@@ -7,18 +7,14 @@ u = (x/2 − h)/n. So a block of patterns changes W by two matrix products, or c
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import jit, matmul
-from jaxassoc.bits._twovalued import failed
-from jaxassoc.memory._arguments import Pairs, as_pairs
-from jaxassoc.memory._fast.forms import (
-    Factors,
-    Matrix,
-    factors_pay,
-    from_matrix,
-    from_product,
-    multiply,
-)
+from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._twovalued import failed, nan_unless
+from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._equations import hebb
+from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_product
 
 BLOCK = 64
 
@@ -38,12 +34,11 @@ def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
         -0.75
     """
     pairs = as_pairs(patterns, None, mask)
-    return refuse_overflow(pairs.checked(*_storkey(pairs)))
+    return _refuse_overflow(pairs.checked(*_storkey(pairs)))
 
 
-def refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
-    """The memory, unless its weights are known to have overflowed. Factors never do."""
-    if isinstance(mem, Matrix) and mem.rule == "storkey" and failed(mem.valid):
+def _refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
+    if isinstance(mem, Matrix) and failed(mem.valid):  # factors are too few to overflow
         raise ValueError(
             f"patterns are so many for {mem.shape[0]} units that Storkey's weights overflowed. "
             "Store fewer than there are units, or use memory.dense."
@@ -57,8 +52,7 @@ def _storkey(pairs: Pairs) -> tuple[Matrix | Factors, Array]:
     return _extend(x[:0], x[:0], x, valid), valid
 
 
-def add_storkey(mem: Matrix | Factors, x: Array, _: Array, valid: Array) -> Matrix | Factors:
-    """The Storkey memory with more patterns."""
+def _add(mem: Matrix | Factors, x: Array, _: Array, valid: Array) -> Matrix | Factors:
     if isinstance(mem, Factors):
         return _extend(mem.left, mem.right, x, valid)
     return _extend_matrix(mem.weights, x, valid)
@@ -67,7 +61,7 @@ def add_storkey(mem: Matrix | Factors, x: Array, _: Array, valid: Array) -> Matr
 def _extend(left: Array, right: Array, x: Array, valid: Array) -> Matrix | Factors:
     units = x.shape[1]
     if not factors_pay(len(left) + 2 * len(x), units, units):
-        return _extend_matrix(multiply(left, right, jnp.zeros((), x.dtype)), x, valid)
+        return _extend_matrix(hebb(left, right, 0), x, valid)
     excitation = matmul(matmul(x, left.T), right) - (left * right).sum(0, keepdims=True) * x
     gain, u = _learn(x, excitation)
     left, right = jnp.vstack([left, x, u]), gain * jnp.vstack([right, u, x])
@@ -75,16 +69,17 @@ def _extend(left: Array, right: Array, x: Array, valid: Array) -> Matrix | Facto
 
 
 def _extend_matrix(weights: Array, x: Array, valid: Array) -> Matrix:
-    zero, size = jnp.zeros((), x.dtype), min(len(x), BLOCK)
+    size = min(len(x), BLOCK)
 
     def learn_block(weights: Array, x: Array) -> tuple[Array, None]:
         gain, u = _learn(x, matmul(x, weights))
-        change = multiply(x, u, zero)
+        change = hebb(x, u, 0)
         return gain * (weights + (change + change.T)), None
 
     blocks = jnp.pad(x, [(0, -len(x) % size), (0, 0)]).reshape(-1, size, x.shape[1])
     weights, _ = lax.scan(learn_block, weights + jnp.zeros_like(x[:1]), blocks)
-    return from_matrix(weights, valid & jnp.isfinite(weights).all(), "storkey", self_coupling=zero)
+    thresholds = nan_unless(valid & jnp.isfinite(weights).all(), jnp.zeros_like(weights[0]))
+    return Matrix(weights, thresholds, "storkey", jnp.zeros((), x.dtype))
 
 
 def _learn(x: Array, excitation: Array) -> tuple[Array, Array]:
@@ -103,3 +98,10 @@ def _learn(x: Array, excitation: Array) -> tuple[Array, Array]:
 
     start = jnp.ones_like(x[0, 0]), jnp.zeros_like(x), jnp.zeros_like(x[0])
     return lax.fori_loop(0, len(x), learn, start)[:2]
+
+
+TRAITS["storkey"] = Traits(
+    capacity=lambda mem: theory.storkey_capacity(max(mem.shape[0], 2)),
+    add=_add,
+    checked=_refuse_overflow,
+)

@@ -11,6 +11,7 @@ from jax import Array
 from jaxassoc._core.jax import matmul
 from jaxassoc.bits._packed import overlaps, pack, unpack
 from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory, SweepPlan
 
 MAX_WEIGHTS = 2**32  # 16 GiB in float32
@@ -52,18 +53,14 @@ class Matrix(Memory):
     def valid(self) -> Array:
         return jnp.isfinite(self.thresholds).all(-1)
 
-    @property
-    def signal(self) -> float:
-        return _signal(self.rule, self.shape[0])
-
     def excite(self, states: Array) -> Array:
-        return matmul(states, self.weights) - self.thresholds[None]
+        return equations.excitation(states, self.weights, self.thresholds)
 
     def excite_backward(self, states: Array) -> Array:
         return matmul(states, self.weights.T)
 
     def energy(self, states: Array) -> Array:
-        return -(states * (self.excite(states) - self.thresholds[None])).sum(-1) / 2
+        return equations.energy(states, self.weights, self.thresholds)
 
     def matrix(self) -> Array:
         return self.weights
@@ -119,10 +116,6 @@ class Factors(Memory):
         return jnp.isfinite(self.excess).all(-1)
 
     @property
-    def signal(self) -> float:
-        return _signal(self.rule, self.inputs)
-
-    @property
     def weights(self) -> Array:
         return self.matrix()
 
@@ -161,7 +154,12 @@ class Factors(Memory):
         return self._less_excess(matmul(matmul(states, self.right.T), self.real_left), states)
 
     def matrix(self) -> Array:
-        return multiply(self.real_left, self.right, self.self_coupling)
+        if (size := self.inputs * self.shape[1]) > MAX_WEIGHTS:
+            raise ValueError(
+                f"The weight matrix would have {size:,} entries, but the limit is {MAX_WEIGHTS:,}. "
+                "Use memory.excitation, which needs no matrix."
+            )
+        return equations.hebb(self.real_left, self.right, self.self_coupling)
 
     def plan_sweep(self, states: Array) -> SweepPlan:
         def read(similarity: Array, block: Any, bits: Array) -> Array:
@@ -175,24 +173,6 @@ class Factors(Memory):
             write=lambda similarity, block, change: similarity + matmul(change, block[0]),
             couplings=lambda block: matmul(block[0], block[1].T),
         )
-
-
-def _signal(rule: str, inputs: int) -> float:
-    # Hebb's weights stay whole numbers, which keeps ties exact, and so are not divided by n.
-    return inputs if rule == "hebbian" else 1.0
-
-
-def multiply(left: Array, right: Array, self_coupling: Array | None) -> Array:
-    """The matrix leftᵀ · right, with its diagonal scaled."""
-    if (size := left.shape[1] * right.shape[1]) > MAX_WEIGHTS:
-        raise ValueError(
-            f"The weight matrix would have {size:,} entries, but the limit is {MAX_WEIGHTS:,}. "
-            "Use memory.excitation, which needs no matrix, or store fewer patterns."
-        )
-    weights = matmul(left.T, right)
-    if self_coupling is None:
-        return weights
-    return jnp.where(jnp.eye(len(weights), dtype=bool), self_coupling * weights, weights)
 
 
 def from_product(
@@ -212,20 +192,10 @@ def from_product(
     if self_coupling is not None:
         self_coupling = jnp.asarray(self_coupling, right.dtype)
         valid &= jnp.isfinite(self_coupling)
-    if not factors_pay(len(left), left.shape[1], right.shape[1]):
-        weights = multiply(left, right, self_coupling)
-        return from_matrix(weights, valid, rule, self_coupling=self_coupling, converged=converged)
-    excess = jnp.zeros_like(right[0])
-    if self_coupling is not None:
-        excess = (1 - self_coupling) * (left * right).sum(0)
+    zeros = nan_unless(valid, jnp.zeros_like(right[0]))
+    if not factors_pay(*left.shape, right.shape[1]):
+        weights = equations.hebb(left, right, self_coupling)
+        return Matrix(weights, zeros, rule, self_coupling, converged)
+    excess = zeros if self_coupling is None else zeros + (1 - self_coupling) * (left * right).sum(0)
     held = pack(left > 0) if two_valued else left
-    excess = nan_unless(valid, excess)
     return Factors(held, right, excess, left.shape[1], rule, self_coupling, converged)
-
-
-def from_matrix(
-    weights: Array, valid: Array, rule: str, thresholds: Array | None = None, **fields: Any
-) -> Matrix:
-    """The memory with these weights."""
-    thresholds = jnp.zeros_like(weights[0]) if thresholds is None else thresholds
-    return Matrix(weights, nan_unless(valid, thresholds), rule, **fields)

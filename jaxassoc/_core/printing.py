@@ -1,0 +1,19 @@
+"""Results that print their codes by name."""
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from jaxassoc._core.inputs import is_traced
+
+
+def with_names(result: Any, field: str, codes: type[enum.IntEnum]) -> str:
+    """The `repr` of a named tuple, in which one field holds these codes."""
+    texts = {name: repr(value) for name, value in result._asdict().items()}
+    held, names = getattr(result, field), {code.value: code.name for code in codes}
+    if hasattr(held, "__array__") and not is_traced(held):
+        texts[field] = np.array2string(
+            np.asarray(held), separator=", ", formatter={"int": lambda i: names.get(i, str(i))}
+        )
+    return f"{type(result).__name__}({', '.join(f'{name}={text}' for name, text in texts.items())})"
