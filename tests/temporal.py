@@ -1,8 +1,10 @@
 """Problems and plain-loop oracles for the tests of the temporal networks."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
+from jax import lax
 
 KEY = jax.random.key(0)
 PHI = {
@@ -40,10 +42,29 @@ def at(x, t):
 
 def fir_loop(layers, x):
     for layer in layers:
-        weights, bias = np.asarray(layer.weights), np.asarray(layer.bias)
-        v = [sum(at(x, t - lag) @ w for lag, w in enumerate(weights)) for t in range(x.shape[-2])]
+        weights, r = np.asarray(layer.weights), layer.dilation
+        bias = 0 if layer.bias is None else np.asarray(layer.bias)
+        v = [sum(at(x, t - r * k) @ w for k, w in enumerate(weights)) for t in range(x.shape[-2])]
         x = PHI[layer.activation](np.stack(v, -2) + bias)
     return x
+
+
+def by_convolution(layers, x):
+    """A tanh network by XLA's convolution, for jax.grad. A gap spoils every later output."""
+    y = jnp.nan_to_num(x).reshape(-1, *x.shape[-2:])
+    for k, layer in enumerate(layers):
+        w, r = layer.filters()[::-1], layer.dilation
+        y = lax.conv_general_dilated(
+            jnp.tanh(y) if k else y,
+            w,
+            [1],
+            [((len(w) - 1) * r, 0)],
+            rhs_dilation=[r],
+            dimension_numbers=("NWC", "WIO", "NWC"),
+            precision="highest",
+        ) + (0 if layer.bias is None else layer.bias[None, None])
+    spoiled = jnp.isnan(jnp.cumsum(x.sum(-1, keepdims=True), -2))
+    return jnp.where(spoiled, jnp.nan, y.reshape(*x.shape[:-1], -1))
 
 
 def add_up(trees):

@@ -6,11 +6,21 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxassoc._core.inputs import shape_error
 from jaxassoc._core.loops import scan
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import Loss, error_signal
+from jaxassoc._temporal.losses import (
+    Loss,
+    as_data,
+    as_loss,
+    cross_entropy,
+    error_signal,
+    sequence_cross_entropy,
+    squared_error,
+)
 
 RUNAWAY = 100  # how many times its start an error must be to have run away
 HUGE = 1e6  # parameters of this size have run away, unless they lower the error
@@ -37,6 +47,25 @@ class Online(NamedTuple):
     def layers(self) -> Any:
         """The network after the last sample."""
         return self.params
+
+
+def as_sample_loss(
+    loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any, axes: int
+) -> tuple[Loss, Any]:
+    """`as_loss` for a loss of one sample, with outputs that have one or no `axes` of time."""
+    if loss is sequence_cross_entropy:
+        raise ValueError(
+            "loss needs a whole recording, but on-line learning sees one sample at a time. "
+            "Use jaxassoc.cross_entropy, with a label for each sample."
+        )
+    if loss is squared_error or loss is cross_entropy or not axes:
+        return as_loss(loss, targets, shape, dtype)
+    targets = as_data(targets, "targets")
+    for leaf in jax.tree.leaves(targets):
+        if leaf.shape[:1] != shape[:1]:
+            raise shape_error("targets", leaf, f"({shape[0]}, ...)", "Give one for each sample.")
+    sample = jax.tree.map(lambda a: np.zeros(a.shape[1:], a.dtype), targets)
+    return as_loss(loss, sample, shape[1:], dtype)[0], targets
 
 
 def learn_stream(

@@ -1,5 +1,6 @@
 """Checks and arithmetic that all temporal networks share. A signal is (..., time, channels)."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -89,6 +90,14 @@ def delayed(x: Array, lag: int, axis: int = -2) -> Array:
     return lax.pad(x, jnp.zeros((), x.dtype), widths)
 
 
+def shifts(x: Array, reach: int) -> Callable[[Any], Array]:
+    """`delayed` as a function of a lag that may be traced, and lies between 0 and `reach`."""
+    time = x.shape[-2]
+    before, after = (max(0, min(n, time)) for n in (reach, -reach))
+    padded = jnp.pad(x, [(0, 0)] * (x.ndim - 2) + [(before, after), (0, 0)])
+    return lambda lag: lax.dynamic_slice_in_dim(padded, jnp.maximum(before - lag, 0), time, -2)
+
+
 def count_recent(marked: Array, length: int) -> Array:
     """At each time, how many of the newest `length` samples are marked in any channel."""
     so_far = jnp.cumsum(marked.any(-1, keepdims=True), -2, jnp.int32)
@@ -109,7 +118,11 @@ def pad_time(x: Array, length: int, fill: float = 0) -> Array:
 
 def affine(x: Array, weights: Array, bias: Array | None) -> Array:
     """The product x · weights + bias."""
-    v = matmul(x, weights)
+    return plus_bias(matmul(x, weights), bias)
+
+
+def plus_bias(v: Array, bias: Array | None) -> Array:
+    """An excitation with its bias, if there is one."""
     return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
 
 

@@ -15,8 +15,10 @@ from jaxassoc._core.inputs import as_key, float_dtype, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.weights import Shapes, draw_each, random_weights
-from jaxassoc.fir._stack import check_layers, layer_plan, per_layer
+from jaxassoc._temporal.signals import plus_bias
+from jaxassoc._temporal.weights import Shapes, draw_each, random_weights, zero_biases
+from jaxassoc.delay._equations import gradients, interpolated
+from jaxassoc.fir._stack import check_layers, layer_settings, per_layer
 
 
 @jax.tree_util.register_dataclass
@@ -30,16 +32,21 @@ class Layer:
     Attributes:
         weights: Shape (inputs, outputs).
         delays: τ, in samples, shape (inputs, outputs).
-        bias: Shape (outputs,).
+        bias: Shape (outputs,), or None for a layer without.
         max_delay: The largest delay. It is static: it does not train.
         activation: The name of φ, or a function. It is static too.
     """
 
     weights: Array
     delays: Array
-    bias: Array
+    bias: Array | None
     max_delay: float = field(metadata={"static": True})
     activation: Activation = field(default="linear", metadata={"static": True})
+
+    @property
+    def dilation(self) -> int:
+        """The equivalent filters have a tap at every lag."""
+        return 1
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -57,14 +64,17 @@ class Layer:
     def gradient(self, filters: Array, bias: Array) -> Self:
         """The gradient of this layer, given those of its impulse responses and its bias."""
         shares, slopes = self._interpolation()
-        delays = self.weights * (filters * slopes).sum(0)
-        return replace(self, weights=(filters * shares).sum(0), delays=delays, bias=bias)
+        return self._gradient((filters * shares).sum(0), (filters * slopes).sum(0), bias)
 
     def excitation(self, window: Array) -> Array:
         """V at one instant, from the inputs (..., taps, inputs), newest first."""
         delayed, _ = self._read(window, 0)
         v = (jnp.broadcast_to(self.weights, delayed.shape) * delayed).sum(-2)
-        return v + jnp.broadcast_to(self.bias, v.shape)
+        return plus_bias(v, self.bias)
+
+    def power(self, window: Array) -> Array:
+        """The summed squares of what each unit reads from the inputs (taps, inputs)."""
+        return jnp.square(self._read(window, 0)[0]).sum(0)
 
     def sent_back(self, deltas: Array) -> Array:
         """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""
@@ -73,13 +83,17 @@ class Layer:
     def instant_gradient(self, window: Array, delta: Array) -> Self:
         """The term of the gradient that one instant's inputs (taps, inputs) and δ give."""
         (delayed, slopes), back = self._read(window, 0), -delta[None]
-        return replace(
-            self, weights=delayed * back, delays=self.weights * slopes * back, bias=-delta
-        )
+        return self._gradient(delayed * back, slopes * back, -delta)
 
     def clipped(self) -> Self:
         """This layer with its delays in [0, max_delay]."""
         return replace(self, delays=jnp.clip(finite_or_nan(self.delays), 0, self.max_delay))
+
+    def _gradient(self, value: Array, slope: Array, bias: Array) -> Self:
+        weights, delays = gradients(self.weights, value, slope)
+        return replace(
+            self, weights=weights, delays=delays, bias=None if self.bias is None else bias
+        )
 
     def _nearer_lags(self) -> Array:
         return jnp.clip(jnp.floor(self.delays), 0, self.shape[0] - 2)
@@ -95,8 +109,7 @@ class Layer:
         )
         row = lax.collapse(lines, -2)
         nearer, further = (jnp.take(row, at, -1, mode="clip") for at in (places, places + units))
-        fractions = jnp.broadcast_to(self.delays - whole, nearer.shape)
-        return nearer + fractions * (further - nearer), further - nearer
+        return interpolated(nearer, further, jnp.broadcast_to(self.delays - whole, nearer.shape))
 
     def _interpolation(self) -> tuple[Array, Array]:
         """Each tap's share of a synapse's weight, and the slope of that share against the delay."""
@@ -104,8 +117,9 @@ class Layer:
         lags = jnp.arange(self.shape[0], dtype=float_dtype(delays))[:, None, None]
         nearer, further = (lags == whole).astype(lags.dtype), (lags == whole + 1).astype(lags.dtype)
         # A delay of NaN matches no lag, but its slopes must not come out as zeros.
-        slopes = jnp.where(jnp.isfinite(delays), further - nearer, jnp.nan)
-        return nearer + (delays - whole) * slopes, slopes
+        return interpolated(
+            nearer, jnp.where(jnp.isfinite(delays), further, jnp.nan), delays - whole
+        )
 
 
 Layers: TypeAlias = tuple[Layer, ...]
@@ -116,6 +130,7 @@ def init(
     sizes: Sequence[int],
     max_delay: float | Sequence[float],
     *,
+    bias: bool | Sequence[bool] = True,
     activation: Activation = "tanh",
     output_activation: Activation = "linear",
     dtype: Any = float,
@@ -126,6 +141,7 @@ def init(
         key: A JAX random key.
         sizes: The number of units in each layer, from the inputs to the outputs.
         max_delay: The largest delay in samples: one number, or one for each layer of weights.
+        bias: Whether the units have one, likewise. Without, `.bias` is None.
         activation: Of the hidden units: "tanh", "logistic", "relu", "softplus", "linear", or a
             function that acts on each element alone.
         output_activation: Of the output units.
@@ -138,7 +154,7 @@ def init(
         >>> [layer.delays.shape for layer in init(jax.random.key(0), (1, 8, 2), max_delay=10)]
         [(1, 8), (8, 2)]
     """
-    shapes, activations = layer_plan(sizes, activation, output_activation)
+    shapes, activations, biased = layer_settings(sizes, activation, output_activation, bias)
     limits = per_layer("max_delay", max_delay, len(shapes))
     if any(is_traced(limit) or not 0 <= limit < np.inf for limit in limits):
         raise ValueError(
@@ -146,18 +162,19 @@ def init(
             "since it sets the length of the delay lines."
         )
     floats = tuple(map(float, limits))
-    return tuple(map(Layer, *_draw(as_key(key), shapes, floats, dtype), floats, activations))
+    return tuple(
+        map(Layer, *_draw(as_key(key), shapes, floats, biased, dtype), floats, activations)
+    )
 
 
-@jit("shapes", "limits", "dtype")
+@jit("shapes", "limits", "biased", "dtype")
 def _draw(
-    key: Array, shapes: Shapes, limits: tuple[float, ...], dtype: Any
-) -> tuple[list[Array], list[Array], list[Array]]:
+    key: Array, shapes: Shapes, limits: tuple[float, ...], biased: tuple[bool, ...], dtype: Any
+) -> tuple[Any, Any, Any]:
     keys = jax.vmap(jax.random.split)(jax.random.split(key, len(shapes)))
     shares = draw_each(jax.random.uniform, keys[:, 1], shapes)
     delays = [limit * share.astype(dtype) for limit, share in zip(limits, shares, strict=True)]
-    biases = [jnp.zeros(outputs, dtype) for _, outputs in shapes]
-    return random_weights(keys[:, 0], shapes, dtype), delays, biases
+    return random_weights(keys[:, 0], shapes, dtype), delays, zero_biases(shapes, biased, dtype)
 
 
 @jit()

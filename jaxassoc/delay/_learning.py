@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
+import jax
 import optax
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
+from jaxassoc._core.inputs import ArrayLike, as_setting
 from jaxassoc._core.jax import jit
-from jaxassoc._temporal.online import in_range
-from jaxassoc._temporal.signals import as_sample
+from jaxassoc._temporal.losses import Loss, squared_error
+from jaxassoc._temporal.online import Online, in_range
 from jaxassoc.delay._layers import Layers
-from jaxassoc.fir import _causal as online
-from jaxassoc.fir._causal import Online, OnlineState, Rates
+from jaxassoc.fir._online import OnlineState, Rates, as_rates, step, train
 
 
 @jit()
@@ -52,7 +52,7 @@ def optimizer(
 
     def labels(layers: Any) -> Any:
         return type(layers)(
-            replace(layer, weights="weights", delays="delays", bias="weights") for layer in layers
+            replace(jax.tree.map(lambda _: "weights", layer), delays="delays") for layer in layers
         )
 
     return optax.multi_transform({"weights": weights, "delays": delays}, labels)
@@ -61,10 +61,12 @@ def optimizer(
 def train_online(
     layers: Layers,
     x: ArrayLike,
-    targets: ArrayLike,
+    targets: Any,
     learning_rate: ArrayLike,
     delay_rate: ArrayLike,
     *,
+    normalized: bool = False,
+    loss: Loss = squared_error,
     state: OnlineState | None = None,
 ) -> Online:
     """Learn from a stream, with Δw = −η₁ ∂E/∂w and Δτ = −η₂ ∂E/∂τ at each sample.
@@ -77,6 +79,8 @@ def train_online(
         targets: Desired outputs, shape (time, outputs), NaN where there is none.
         learning_rate: η₁, for weights and biases. It may be traced.
         delay_rate: η₂, for delays. It may be traced.
+        normalized: As in `fir.train_online`, for both rates.
+        loss: Of one sample, as in `fir.train_online`.
         state: That of an earlier result, to go on with the same stream.
 
     Returns:
@@ -91,15 +95,17 @@ def train_online(
         >>> round(result.layers[0].delays.item(), 2)
         3.4
     """
-    x, targets = as_float(x, "x"), as_float(targets, "targets")
-    return online.train(layers, state, x, targets, _rates(learning_rate, delay_rate))
+    return train(layers, state, x, targets, _rates(learning_rate, delay_rate), normalized, loss)
 
 
 def online_step(
     carry: tuple[Layers, OnlineState],
-    sample: tuple[ArrayLike, ArrayLike],
+    sample: tuple[ArrayLike, Any],
     learning_rate: ArrayLike,
     delay_rate: ArrayLike,
+    *,
+    normalized: bool = False,
+    loss: Loss = squared_error,
 ) -> tuple[tuple[Layers, OnlineState], Array]:
     """One step of `train_online`. With the rates bound, this is the function that `lax.scan` wants.
 
@@ -108,6 +114,8 @@ def online_step(
         sample: One input (inputs,) and its target (outputs,).
         learning_rate: η₁, for weights and biases. It may be traced.
         delay_rate: η₂, for delays. It may be traced.
+        normalized: As in `fir.train_online`, for both rates.
+        loss: Of one sample, as in `fir.train_online`.
 
     Returns:
         The next carry, and the errors d − y before the update, shape (outputs,).
@@ -120,9 +128,8 @@ def online_step(
         >>> e.item()
         3.0
     """
-    return online.step(carry, as_sample(*sample), _rates(learning_rate, delay_rate))
+    return step(carry, sample, _rates(learning_rate, delay_rate), normalized, loss)
 
 
 def _rates(learning_rate: ArrayLike, delay_rate: ArrayLike) -> Rates:
-    rate = as_setting("learning_rate", learning_rate, 0)
-    return {"weights": rate, "delays": as_setting("delay_rate", delay_rate, 0)}
+    return {**as_rates(learning_rate), "delays": as_setting("delay_rate", delay_rate, 0)}

@@ -9,9 +9,10 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
-from jaxassoc._core.jax import afresh, einsum, jit
+from jaxassoc._core.jax import afresh, jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import Activation, activate, check_activation
+from jaxassoc.fir._equations import convolution_integral, sampled_weights
 from jaxassoc.fir._layers import Layer, Layers
 
 MAX_TAPS = 2**26
@@ -81,8 +82,8 @@ def _integrate(
             f"signal has {x.shape[1]} inputs and response has {h.shape[1]}. "
             "Give each input an impulse response."
         )
-    x = x.reshape(*weights.shape, x.shape[1]) * weights[..., None]
-    v = einsum("tqi,tqio->to", x, h.reshape(*x.shape, h.shape[2]))
+    h, x = (a.reshape(*weights.shape, *a.shape[1:]) for a in (h, x))
+    v = convolution_integral(h, x, weights)
     return activate(activation, v + _bias(threshold, h)[None])[0]
 
 
@@ -130,7 +131,7 @@ def from_impulse_response(
 @jit()
 def _scaled(h: Array, threshold: Array, dt: float) -> tuple[Array, Array]:
     h = _with_rank(h, 3)
-    return h * dt, _bias(threshold, h)
+    return sampled_weights(h, dt), _bias(threshold, h)
 
 
 def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: int) -> Array:
@@ -151,7 +152,7 @@ def _with_rank(values: Array, rank: int) -> Array:
 
 
 def _bias(threshold: Array, h: Array) -> Array:
-    if threshold.shape not in [(), h.shape[2:]]:
+    if threshold.shape not in [(), h.shape[-1:]]:
         remedy = "Give one number, or one for each output."
-        raise shape_error("threshold", threshold, str(h.shape[2:]), remedy)
-    return -jnp.broadcast_to(threshold, h.shape[2:]).astype(h.dtype)
+        raise shape_error("threshold", threshold, str(h.shape[-1:]), remedy)
+    return -jnp.broadcast_to(threshold, h.shape[-1:]).astype(h.dtype)

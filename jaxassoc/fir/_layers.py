@@ -12,24 +12,26 @@ from jaxassoc._core.inputs import as_key
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import affine
-from jaxassoc._temporal.weights import Shapes, random_weights
-from jaxassoc.fir import _stack as stack
+from jaxassoc._temporal.weights import Shapes, random_weights, zero_biases
+from jaxassoc.fir._stack import as_counts, layer_settings
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Layer:
-    """One layer of FIR synapses: y(t) = φ(Σₗ x(t − l) weights[l] + bias).
+    """One layer of FIR synapses: y(t) = φ(Σₗ x(t − l · dilation) weights[l] + bias).
 
     Attributes:
-        weights: Shape (taps, inputs, outputs). `weights[l]` multiplies the input l steps ago.
-        bias: Shape (outputs,).
+        weights: Shape (taps, inputs, outputs). `weights[l]` multiplies the input l taps ago.
+        bias: Shape (outputs,), or None for a layer without.
         activation: The name of φ, or a function. It is static: it does not train.
+        dilation: The samples from one tap to the next. It is static too.
     """
 
     weights: Array
-    bias: Array
+    bias: Array | None
     activation: Activation = field(default="linear", metadata={"static": True})
+    dilation: int = field(default=1, metadata={"static": True})
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -45,11 +47,15 @@ class Layer:
 
     def gradient(self, filters: Array, bias: Array) -> Self:
         """The gradient of this layer, given those of its impulse responses and its bias."""
-        return replace(self, weights=filters, bias=bias)
+        return replace(self, weights=filters, bias=None if self.bias is None else bias)
 
     def excitation(self, window: Array) -> Array:
         """V at one instant, from the inputs (..., taps, inputs), newest first."""
         return affine(lax.collapse(window, -2), lax.collapse(self.weights, 0, 2), self.bias)
+
+    def power(self, window: Array) -> Array:
+        """The summed squares of what each unit reads from the inputs (taps, inputs)."""
+        return jnp.square(window).sum()
 
     def sent_back(self, deltas: Array) -> Array:
         """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""
@@ -68,6 +74,8 @@ def init(
     sizes: Sequence[int],
     taps: int | Sequence[int],
     *,
+    dilations: int | Sequence[int] = 1,
+    bias: bool | Sequence[bool] = True,
     activation: Activation = "tanh",
     output_activation: Activation = "linear",
     dtype: Any = float,
@@ -78,6 +86,8 @@ def init(
         key: A JAX random key.
         sizes: The number of units in each layer, from the inputs to the outputs.
         taps: Coefficients in each synapse: one number, or one for each layer of weights.
+        dilations: The samples from one tap to the next, likewise. With 1, 2, 4, … few reach far.
+        bias: Whether the units have one, likewise. Without, `.bias` is None.
         activation: Of the hidden units: "tanh", "logistic", "relu", "softplus", "linear", or a
             function that acts on each element alone.
         output_activation: Of the output units.
@@ -90,25 +100,14 @@ def init(
         >>> [layer.weights.shape for layer in init(jax.random.key(0), (1, 8, 2), taps=(5, 3))]
         [(5, 1, 8), (3, 8, 2)]
     """
-    synapses, activations = stack.layer_plan(sizes, activation, output_activation)
-    shapes = tuple(
-        (n, *s) for n, s in zip(stack.as_taps(taps, len(synapses)), synapses, strict=True)
-    )
-    return tuple(map(Layer, *_draw(as_key(key), shapes, dtype), activations))
+    synapses, activations, biased = layer_settings(sizes, activation, output_activation, bias)
+    counts = as_counts("taps", taps, len(synapses))
+    shapes = tuple((n, *s) for n, s in zip(counts, synapses, strict=True))
+    spacings = as_counts("dilations", dilations, len(shapes))
+    return tuple(map(Layer, *_draw(as_key(key), shapes, biased, dtype), activations, spacings))
 
 
-@jit("shapes", "dtype")
-def _draw(key: Array, shapes: Shapes, dtype: Any) -> tuple[list[Array], list[Array]]:
-    weights = random_weights(jax.random.split(key, len(shapes)), shapes, dtype)
-    return weights, [jnp.zeros(shape[-1], dtype) for shape in shapes]
-
-
-def receptive_field(layers: stack.Layers) -> int:
-    """How many input samples one output depends on: 1 + Σ (taps − 1).
-
-    Examples:
-        >>> receptive_field(init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
-        7
-    """
-    stack.check_layers(layers)
-    return stack.receptive_field(layers)
+@jit("shapes", "biased", "dtype")
+def _draw(key: Array, shapes: Shapes, biased: tuple[bool, ...], dtype: Any) -> tuple[Any, Any]:
+    keys = jax.random.split(key, len(shapes))
+    return random_weights(keys, shapes, dtype), zero_biases(shapes, biased, dtype)

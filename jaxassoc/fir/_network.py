@@ -1,12 +1,31 @@
-"""Running a FIR network, whole or as a stream, and its gradient."""
+"""Whole signals through a network, and their errors back through it."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float
-from jaxassoc.fir import _stream as streaming
-from jaxassoc.fir._fast import pieces as network
-from jaxassoc.fir._stack import Layers, Stack
-from jaxassoc.fir._stream import State
+from jaxassoc._core.jax import jit
+from jaxassoc._temporal.losses import (
+    Loss,
+    as_loss,
+    cross_entropy,
+    error_signal,
+    sequence_cross_entropy,
+    squared_error,
+)
+from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usable
+from jaxassoc.fir import _equations as equations
+from jaxassoc.fir._fast import network, pieces
+from jaxassoc.fir._fast.plan import Plan, planned
+from jaxassoc.fir._gaps import spoiled_outputs
+from jaxassoc.fir._stack import Layers, Stack, check_layers, stack_like
+
+# The losses that are sums over recordings (axis 0), and those that are sums over time too.
+SUMS_OVER = (squared_error, cross_entropy, sequence_cross_entropy), (squared_error, cross_entropy)
 
 
 def apply(layers: Layers, x: ArrayLike) -> Array:
@@ -29,20 +48,24 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
         >>> fir.apply((synapse,), [[1], [0], [0], [0]]).ravel().tolist()
         [1.0, 2.0, 3.0, 0.0]
     """
-    return network.apply(layers, as_float(x, "x"))
+    return _apply(layers, as_float(x, "x"))
 
 
-def temporal_backprop(layers: Stack, x: ArrayLike, targets: ArrayLike) -> tuple[Array, Stack]:
-    """The error E = ½ Σ (d − y)² and its gradient, by temporal backpropagation.
+def temporal_backprop(
+    layers: Stack, x: ArrayLike, targets: Any, *, loss: Loss = squared_error
+) -> tuple[Array, Stack]:
+    """The error E and its gradient, by temporal backpropagation (Wan; Haykin, chapter 13).
 
     Errors are filtered backward through the same synapses, δ(t) = φ′(v(t)) Σₗ δ(t + l) weights[l]ᵀ,
-    and then ∂E/∂weights[l] = −Σₜ x(t − l)ᵀ δ(t). No automatic differentiation is used. A layer
-    with learned delays τ gets ∂E/∂τᵢⱼ = Σₜ δⱼ(t) wᵢⱼ xᵢ′(t − τᵢⱼ) as well.
+    and then ∂E/∂weights[l] = −Σₜ x(t − l)ᵀ δ(t). A layer with learned delays τ gets
+    ∂E/∂τᵢⱼ = Σₜ δⱼ(t) wᵢⱼ xᵢ′(t − τᵢⱼ) as well. Only a loss's own slope comes from autodiff.
 
     Args:
         layers: The network.
         x: Inputs, shape (..., time, inputs).
-        targets: Desired outputs, shape (..., time, outputs), NaN where there is none.
+        targets: Desired outputs, shape (..., time, outputs), NaN where there is none. Or
+            whatever another loss takes, such as labels.
+        loss: `loss(outputs, targets) -> E`, on all that `apply` gives. By default ½ Σ (d − y)².
 
     Returns:
         E and a gradient shaped like `layers`, both summed over the leading axes.
@@ -55,16 +78,19 @@ def temporal_backprop(layers: Stack, x: ArrayLike, targets: ArrayLike) -> tuple[
         >>> error.item(), grads[0].weights.ravel().tolist()
         (4.5, [-6.0, -3.0])
     """
-    return network.backprop(layers, as_float(x, "x"), as_float(targets, "targets"))
+    return _backprop(layers, *_as_problem(layers, x, targets, loss))
 
 
-def local_gradients(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple[Array, ...]:
+def local_gradients(
+    layers: Layers, x: ArrayLike, targets: Any, *, loss: Loss = squared_error
+) -> tuple[Array, ...]:
     """The local gradients δ(t) = −∂E/∂v(t) that temporal backpropagation passes down.
 
     Args:
         layers: The network.
         x: Inputs, shape (..., time, inputs).
-        targets: Desired outputs, shape (..., time, outputs), NaN where there is none.
+        targets: As in `temporal_backprop`.
+        loss: Likewise.
 
     Returns:
         For each layer from the first to the output, δ of shape (..., time, units).
@@ -77,68 +103,73 @@ def local_gradients(layers: Layers, x: ArrayLike, targets: ArrayLike) -> tuple[A
         >>> [delta.ravel().tolist() for delta in deltas]
         [[0.0, 2.0, 1.0], [0.0, 0.0, 1.0]]
     """
-    return network.local_gradients(layers, as_float(x, "x"), as_float(targets, "targets"))
+    return _local_gradients(layers, *_as_problem(layers, x, targets, loss))
 
 
-def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
-    """Empty delay lines, to start `step` or `stream` from.
-
-    Args:
-        layers: The network.
-        batch_shape: The leading axes of the signals to come.
-
-    Returns:
-        For each layer, zeros of shape (*batch_shape, taps − 1, inputs). The newest input is first.
-
-    Examples:
-        >>> import jax
-        >>> from jaxassoc import fir
-        >>> [line.shape for line in fir.initial_state(fir.init(jax.random.key(0), (1, 8, 2), 3))]
-        [(2, 1), (2, 8)]
-    """
-    return streaming.initial_state(layers, tuple(batch_shape))
+def _as_problem(layers: Layers, x: ArrayLike, targets: Any, loss: Loss) -> tuple[Array, Any, Loss]:
+    x = as_float(x, "x")
+    if loss is squared_error:  # which leaves every check to the trace
+        return x, as_float(targets, "targets"), loss
+    check_layers(layers)
+    check_signal("x", x, layers[0].shape[1])
+    loss, targets = as_loss(loss, targets, (*x.shape[:-1], layers[-1].shape[2]), x.dtype)
+    return x, targets, loss
 
 
-def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
-    """Take one sample. With `layers` bound, this is the function that `lax.scan` wants.
-
-    Args:
-        layers: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        x_t: One sample, shape (..., inputs).
-
-    Returns:
-        The next state, and the output of shape (..., outputs).
-
-    Examples:
-        >>> import jax.numpy as jnp
-        >>> from jaxassoc import fir
-        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
-        >>> state, first = fir.step(layers, fir.initial_state(layers), [1])
-        >>> state, second = fir.step(layers, state, [0])
-        >>> first.item(), second.item()
-        (1.0, 2.0)
-    """
-    return streaming.step(layers, state, as_float(x_t, "x_t"))
+@jit("forced")
+def _apply(layers: Layers, x: Array, forced: Plan | None = None) -> Array:
+    net, x, gaps, spoiled = _prepare(layers, x)
+    return spoil(planned(partial(_output, net, x), net, x, gaps, None, forced), spoiled)
 
 
-def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
-    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
+@jit("loss", "forced", summed=True)
+def _backprop(
+    layers: Stack, x: Array, targets: Any, loss: Loss = squared_error, forced: Plan | None = None
+) -> tuple[Array, Stack]:
+    net, x, gaps, spoiled = _prepare(layers, x)
+    if loss is squared_error:
+        check_targets(targets, (*x.shape[:-1], net[-1].shape[2]))
 
-    Args:
-        layers: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        x: The next inputs, shape (..., time, inputs).
+    def gradient(plan: Plan) -> tuple[Array, Any]:
+        def piece(x: Array, spoiled: Array, targets: Any) -> tuple[Array, Any]:
+            y, backward = _passes(net, x, plan)
+            value, errors = error_signal(loss, spoil(y, spoiled), targets)
+            return value, backward(errors)
 
-    Returns:
-        The next state, and the outputs of shape (..., time, outputs).
+        if plan.cut.pieces == 1 or loss in SUMS_OVER[plan.cut.axis]:
+            return pieces.summed(piece, plan.cut, x, spoiled, targets, jnp.nan)
+        # Any other loss must see the whole output before a piece can go backward.
+        value, errors = error_signal(loss, spoil(_output(net, x, plan), spoiled), targets)
+        return value, pieces.summed(
+            lambda x, _, e: _passes(net, x, plan)[1](e), plan.cut, x, spoiled, errors, 0
+        )
 
-    Examples:
-        >>> import jax.numpy as jnp
-        >>> from jaxassoc import fir
-        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
-        >>> state, _ = fir.stream(layers, fir.initial_state(layers), [[1], [0]])
-        >>> fir.stream(layers, state, [[0], [0]])[1].ravel().tolist()
-        [3.0, 0.0]
-    """
-    return streaming.stream(layers, state, as_float(x, "x"))
+    value, grads = planned(gradient, net, x, gaps, targets, forced)
+    return value, stack_like(layers, grads)
+
+
+@jit("loss")
+def _local_gradients(layers: Layers, x: Array, targets: Any, loss: Loss) -> tuple[Array, ...]:
+    net, x, _, spoiled = _prepare(layers, x)
+    y, kept = equations.forward(net, x)
+    return tuple(equations.backward(kept, error_signal(loss, spoil(y, spoiled), targets)[1])[0])
+
+
+def _prepare(layers: Layers, x: Array) -> tuple[Layers, Array, Array, Array]:
+    """The checked layers, x with zeros in its gaps, the gaps, and the outputs that read one."""
+    check_layers(layers)
+    check_signal("x", x, layers[0].shape[1])
+    gaps = ~jnp.isfinite(x)
+    return usable(layers, x.dtype), jnp.where(gaps, 0, x), gaps, spoiled_outputs(layers, gaps)
+
+
+def _output(layers: Layers, x: Array, plan: Plan) -> Array:
+    return pieces.joined(lambda piece: _passes(layers, piece, plan)[0], plan.cut, x)
+
+
+def _passes(layers: Layers, x: Array, plan: Plan) -> tuple[Array, Callable[[Array], list[Any]]]:
+    """The output, and the function from its errors to the gradient."""
+    if plan.methods:
+        return network.passes(layers, x, plan.hop, plan.methods)
+    y, kept = equations.forward(layers, x)
+    return y, lambda errors: equations.backward(kept, errors)[1]

@@ -1,36 +1,62 @@
 """On-line learning in a FIR network, by the causal form of temporal backpropagation."""
 
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting
-from jaxassoc._temporal.signals import as_sample
-from jaxassoc.fir import _causal as online
-from jaxassoc.fir._causal import Online, OnlineState, Rates
-from jaxassoc.fir._stack import Layers, Stack
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, shape_error
+from jaxassoc._core.jax import jit
+from jaxassoc._core.loops import sequential
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._temporal.losses import Loss, error_signal, squared_error
+from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
+from jaxassoc._temporal.signals import cast, cast_like, check_state, check_stream, check_targets
+from jaxassoc.fir import _equations as equations
+from jaxassoc.fir._equations import Store
+from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
+from jaxassoc.fir._stack import Layers, Stack, check_layers, span, stack_like
+
+MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
+
+OnlineState: TypeAlias = tuple[Store, ...]
+
+Rates: TypeAlias = dict[str, Any]
+"""The learning rate of the "weights", which the biases share, and that of any "delays"."""
 
 
 def train_online(
     layers: Layers,
     x: ArrayLike,
-    targets: ArrayLike,
+    targets: Any,
     learning_rate: ArrayLike,
     *,
+    normalized: bool = False,
+    loss: Loss = squared_error,
     state: OnlineState | None = None,
 ) -> Online:
     """Learn from a stream, with one update for each sample.
 
-    A hidden δ needs later δ of the layer above. So each layer waits D samples, the sum of
-    taps − 1 over the layers above it, and at time t does weights[l] += η x(t − D − l)ᵀ δ(t − D).
+    A hidden δ needs later δ of the layer above. So each layer waits D samples, the span of the
+    layers above it, and at time t does weights[l] += η x(t − D − l)ᵀ δ(t − D) (Wan; Haykin, chapter
+    13). One linear layer with no bias is the LMS filter. It learns around gaps.
 
     Args:
         layers: The network.
         x: Inputs, shape (time, inputs).
-        targets: Desired outputs, shape (time, outputs), NaN where there is none.
+        targets: Desired outputs, shape (time, outputs), NaN where there is none. Or for each
+            sample, whatever another loss takes.
         learning_rate: η. It may be traced.
+        normalized: Divide each unit's rate by the summed squares of what it reads, the bias's 1
+            included. That makes LMS into NLMS, which is stable for η below 2 at any scale.
+        loss: `loss(outputs, target) -> E` of one sample, such as `jaxassoc.cross_entropy`.
         state: That of an earlier result, to go on with the same stream.
 
     Returns:
-        `.layers`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
+        `.layers` (or `.params`), `.errors` (d − y before each update), `.state` and `.diverged`.
 
     Examples:
         >>> import jax
@@ -40,8 +66,7 @@ def train_online(
         >>> round(result.layers[0].weights[0].item(), 3)
         2.0
     """
-    x, targets = as_float(x, "x"), as_float(targets, "targets")
-    return online.train(layers, state, x, targets, _rates(learning_rate))
+    return train(layers, state, x, targets, as_rates(learning_rate), normalized, loss)
 
 
 def online_state(layers: Layers) -> OnlineState:
@@ -54,11 +79,16 @@ def online_state(layers: Layers) -> OnlineState:
         >>> [store.inputs.shape for store in state]
         [(6, 1), (2, 8)]
     """
-    return online.initial_state(layers)
+    return _online_state(layers)
 
 
 def online_step(
-    carry: tuple[Stack, OnlineState], sample: tuple[ArrayLike, ArrayLike], learning_rate: ArrayLike
+    carry: tuple[Stack, OnlineState],
+    sample: tuple[ArrayLike, Any],
+    learning_rate: ArrayLike,
+    *,
+    normalized: bool = False,
+    loss: Loss = squared_error,
 ) -> tuple[tuple[Stack, OnlineState], Array]:
     """One step of `train_online`. With the rate bound, this is the function that `lax.scan` wants.
 
@@ -66,6 +96,8 @@ def online_step(
         carry: The network and its state, from `online_state` or from the last call.
         sample: One input (inputs,) and its target (outputs,).
         learning_rate: η. It may be traced.
+        normalized: As in `train_online`.
+        loss: Likewise.
 
     Returns:
         The next carry, and the errors d − y before the update, shape (outputs,).
@@ -78,11 +110,11 @@ def online_step(
         >>> e.item(), layers[0].weights.ravel().tolist()
         (3.0, [3.0, 0.0])
     """
-    return online.step(carry, as_sample(*sample), _rates(learning_rate))
+    return step(carry, sample, as_rates(learning_rate), normalized, loss)
 
 
 def online_gradient(
-    layers: Stack, state: OnlineState, x_t: ArrayLike, target_t: ArrayLike
+    layers: Stack, state: OnlineState, x_t: ArrayLike, target_t: Any, *, loss: Loss = squared_error
 ) -> tuple[OnlineState, tuple[Array, Stack]]:
     """`online_step` without its update, for learning on-line with any optax optimizer.
 
@@ -94,6 +126,7 @@ def online_gradient(
         state: From `online_state`, or from the last call.
         x_t: One input, shape (inputs,).
         target_t: Its target, shape (outputs,), NaN where there is none.
+        loss: As in `train_online`.
 
     Returns:
         The next state, and a pair: the errors d − y, and the terms of the gradient that this
@@ -107,8 +140,137 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return online.gradient(layers, state, *as_sample(x_t, target_t))
+    return _gradient(layers, state, *_as_samples(layers, x_t, target_t, loss, 0))
 
 
-def _rates(learning_rate: ArrayLike) -> Rates:
+def as_rates(learning_rate: ArrayLike) -> Rates:
+    """The rates of a network without delays."""
     return {"weights": as_setting("learning_rate", learning_rate, 0)}
+
+
+def train(
+    layers: Layers, state: Any, x: Any, targets: Any, rates: Rates, normalized: bool, loss: Loss
+) -> Online:
+    """`train_online` for any layers. The first chunk of a stream compiles for the others too."""
+    state = _online_state(layers) if state is None else state
+    return _train(layers, state, *_as_samples(layers, x, targets, loss, 1), rates, bool(normalized))
+
+
+def step(carry: Any, sample: Any, rates: Rates, normalized: bool, loss: Loss) -> tuple[Any, Array]:
+    """`online_step` for any layers."""
+    x_t, target_t = sample
+    return _step(*carry, *_as_samples(carry[0], x_t, target_t, loss, 0), rates, bool(normalized))
+
+
+def _as_samples(
+    layers: Layers, x: Any, targets: Any, loss: Loss, axes: int
+) -> tuple[Any, Any, Loss]:
+    """One sample, or with one more axis a stream, and the loss."""
+    x = as_float(x, "x" if axes else "the input")
+    if loss is squared_error:  # which leaves every check to the trace
+        return x, as_float(targets, "targets" if axes else "the target"), loss
+    check_layers(layers)
+    shape, dtype = (*x.shape[:axes], layers[-1].shape[2]), float_dtype(layers[0].weights)
+    loss, targets = as_sample_loss(loss, targets, shape, dtype, axes)
+    return x, targets, loss
+
+
+@jit()
+def _online_state(layers: Layers) -> OnlineState:
+    check_layers(layers)
+    stores = []
+    for k, layer in enumerate(layers):
+        (_, inputs, outputs), wait = layer.shape, sum(map(span, layers[k + 1 :]))
+        shapes = (wait + span(layer), inputs), (wait, outputs), (span(layer) * (k > 0), outputs), ()
+        stores.append(Store(*(jnp.zeros(s, float_dtype(layers[0].weights)) for s in shapes)))
+    return tuple(stores)
+
+
+@sequential
+@jit("loss", "normalized")
+def _train(
+    layers: Layers,
+    state: OnlineState,
+    x: Array,
+    targets: Any,
+    loss: Loss,
+    rates: Rates,
+    normalized: bool,
+) -> Online:
+    net, stores = _prepare(layers, state, rates)
+    check_stream("x", x, layers[0].shape[1])
+    if loss is squared_error:
+        check_targets(targets, (len(x), layers[-1].shape[2]))
+    as_rows = suits_rows(net)
+    carry = [*map(to_rows, net)] if as_rows else net, stores
+    # Two samples in a turn spare the loop most copies of its stores.
+    unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
+    learn = partial(_learn, loss, rates, normalized)
+    result = learn_stream(learn, carry, (x, targets), loss, rates, unroll)
+    taught = [*map(from_rows, net, result.params)] if as_rows else result.params
+    return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
+
+
+@jit("loss", "normalized")
+def _step(
+    layers: Layers,
+    state: OnlineState,
+    x_t: Array,
+    target_t: Any,
+    loss: Loss,
+    rates: Rates,
+    normalized: bool,
+) -> tuple[Any, Array]:
+    carry = _prepare(layers, state, rates)
+    (net, stores), errors = _learn(loss, rates, normalized, carry, (x_t, target_t))
+    return (stack_like(layers, net), cast_like(stores, state)), errors
+
+
+@jit("loss")
+def _gradient(
+    layers: Stack, state: OnlineState, x_t: Array, target_t: Any, loss: Loss
+) -> tuple[OnlineState, tuple[Array, Stack]]:
+    stores, errors, grads = _sweep(loss, False, *_prepare(layers, state), x_t, target_t)
+    return cast_like(stores, state), (errors, stack_like(layers, grads))
+
+
+def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> tuple[Any, Any]:
+    """The checked layers and state, in one dtype."""
+    check_state(state, _online_state(layers), "online_state(layers)")
+    delays = any(hasattr(layer, "delays") for layer in layers)
+    if rates and delays != ("delays" in rates):
+        raise ValueError(
+            "layers have delays, which need a rate of their own. Use delay.train_online or "
+            "delay.online_step, with delay_rate=0 to hold them still."
+            if delays
+            else "layers have no delays to learn. Use fir for a FIR network."
+        )
+    return cast((list(layers), tuple(state)), float_dtype(layers[0].weights))
+
+
+def _learn(
+    loss: Loss, rates: Rates, normalized: bool, carry: Any, sample: Any
+) -> tuple[Any, Array]:
+    def update(layer: Any, grad: Any) -> Any:
+        each = {"bias": rates["weights"], **rates}
+        names = [name for name in each if vars(layer).get(name) is not None]
+        return replace(layer, **{k: learned(vars(layer)[k], vars(grad)[k], each[k]) for k in names})
+
+    stores, errors, grads = _sweep(loss, normalized, *carry, *sample)
+    return (in_range([*map(update, carry[0], grads)]), stores), errors
+
+
+def _sweep(
+    loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, x_t: Array, target_t: Any
+) -> tuple[OnlineState, Array, list[Any]]:
+    """One sample forward and its δ backward: the next stores, the errors and the gradient."""
+    if x_t.shape != layers[0].shape[1:2]:
+        remedy = "Pass one sample of one stream; use jax.vmap for several."
+        raise shape_error("x_t", x_t, str(layers[0].shape[1:2]), remedy)
+    y, lines = finite_or_nan(x_t).astype(layers[0].weights.dtype), [s.inputs for s in stores]
+    y, kept = equations.forward(layers, y, equations.tapped_synapses, lines)
+    _, errors = error_signal(loss, y, target_t)
+    # The first line holds a whole receptive field. With no gap in it, NaN means divergence.
+    errors = jnp.where(jnp.isnan(errors) & jnp.isnan(kept[0][1]).any(), 0, errors)
+    stores, grads = equations.causal_backward(layers, stores, kept, errors, normalized)
+    return stores, errors.astype(x_t.dtype), grads

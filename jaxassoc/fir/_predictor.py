@@ -1,6 +1,7 @@
 """The tapped-delay predictor: a static network from (x(t−1), …, x(t−p)) to x(t)."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,8 +12,10 @@ from jaxassoc._core.inputs import ArrayLike, as_count, as_float, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import count_recent, delayed, full_windows
-from jaxassoc.fir._fast import pieces as network
-from jaxassoc.fir._layers import Layers, init, receptive_field
+from jaxassoc.fir._equations import one_step_ahead
+from jaxassoc.fir._layers import Layers, init
+from jaxassoc.fir._network import apply
+from jaxassoc.fir._stack import receptive_field
 
 
 def predictor(
@@ -126,7 +129,7 @@ def _prediction_pairs(x: Array, lags: int) -> tuple[Array, Array]:
 
 @jit()
 def _predict(layers: Layers, x: Array) -> Array:
-    return _unknown_start(network.apply(layers, delayed(x, 1)), receptive_field(layers))
+    return _unknown_start(one_step_ahead(partial(apply, layers), x), receptive_field(layers))
 
 
 def _unknown_start(x: Array, samples: int) -> Array:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import as_count
+from jaxassoc._core.inputs import as_count, check_option
 from jaxassoc._temporal.activations import Activation, check_activation
 from jaxassoc._temporal.signals import cast_like
 
@@ -17,8 +17,16 @@ class Layer(Protocol):
     """A pytree whose synapses are finite impulse responses, however it parametrises them."""
 
     @property
-    def bias(self) -> Array:
-        """Shape (outputs,)."""
+    def weights(self) -> Array:
+        """In the layer's own shape."""
+
+    @property
+    def bias(self) -> Array | None:
+        """Shape (outputs,), or None."""
+
+    @property
+    def dilation(self) -> int:
+        """The samples from one tap to the next."""
 
     @property
     def activation(self) -> Activation:
@@ -40,6 +48,9 @@ class Layer(Protocol):
     def excitation(self, window: Array) -> Array:
         """V at one instant, from the inputs (..., taps, inputs), newest first."""
 
+    def power(self, window: Array) -> Array:
+        """The summed squares of what each unit reads from the inputs (taps, inputs)."""
+
     def sent_back(self, deltas: Array) -> Array:
         """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""
 
@@ -51,14 +62,18 @@ Layers: TypeAlias = Sequence[Layer]
 Stack = TypeVar("Stack", bound=Layers)
 
 
-def layer_plan(
-    sizes: Sequence[int], activation: Activation, output_activation: Activation
-) -> tuple[tuple[tuple[int, int], ...], list[Activation]]:
-    """The (inputs, outputs) of each layer, and their activations."""
+def layer_settings(
+    sizes: Sequence[int], activation: Activation, output_activation: Activation, bias: Any
+) -> tuple[tuple[tuple[int, int], ...], list[Activation], tuple[bool, ...]]:
+    """The (inputs, outputs) of each layer, their activations, and which have a bias."""
     sizes = as_sizes(sizes)
-    check_activation("activation", activation)
-    check_activation("output_activation", output_activation)
-    return tuple(pairwise(sizes)), [activation] * (len(sizes) - 2) + [output_activation]
+    check_activation("activation", activation, sizes[1])
+    check_activation("output_activation", output_activation, sizes[-1])
+    biased = per_layer("bias", bias, len(sizes) - 1)
+    for value in biased:
+        check_option("bias", value, (True, False))
+    activations = [activation] * (len(sizes) - 2) + [output_activation]
+    return tuple(pairwise(sizes)), activations, tuple(map(bool, biased))
 
 
 def as_sizes(sizes: Sequence[int]) -> list[int]:
@@ -82,9 +97,9 @@ def per_layer(name: str, value: Any, depth: int) -> list[Any]:
     return values
 
 
-def as_taps(taps: int | Sequence[int], depth: int) -> list[int]:
-    """The taps of each layer."""
-    return [as_count("taps", count) for count in per_layer("taps", taps, depth)]
+def as_counts(name: str, value: int | Sequence[int], depth: int) -> list[int]:
+    """The taps or the dilation of each layer."""
+    return [as_count(name, count) for count in per_layer(name, value, depth)]
 
 
 def check_layers(layers: Layers) -> None:
@@ -95,13 +110,17 @@ def check_layers(layers: Layers) -> None:
         )
     if any(isinstance(value, list | tuple) for layer in layers for value in vars(layer).values()):
         raise ValueError("layers hold lists, but must hold arrays. Convert them with jnp.asarray.")
+    if any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(layers)):
+        raise ValueError("layers are complex, but must be real. Give each part its own channel.")
+    for layer in layers:
+        as_count("a layer's dilation", layer.dilation)
     shapes = [layer.shape for layer in layers]
     if any(len(shape) != 3 for shape in shapes):
         raise ValueError(
             f"layers have filters of shapes {shapes}, but each must be (taps, inputs, outputs). "
             "Use jax.vmap for a stack of networks."
         )
-    biases = [layer.bias.shape for layer in layers]
+    biases = [layer.shape[2:] if layer.bias is None else layer.bias.shape for layer in layers]
     outputs = [shape[2:] for shape in shapes]
     if biases != outputs or [shape[1:2] for shape in shapes[1:]] != outputs[:-1]:
         raise ValueError(
@@ -115,6 +134,18 @@ def stack_like(model: Stack, layers: list[Any]) -> Stack:
     return cast_like(jax.tree.unflatten(jax.tree.structure(model), jax.tree.leaves(layers)), model)
 
 
+def span(layer: Layer) -> int:
+    """The lag of a layer's last tap."""
+    return (layer.shape[0] - 1) * layer.dilation
+
+
 def receptive_field(layers: Layers) -> int:
-    """How many input samples one output can depend on."""
-    return 1 + sum(layer.shape[0] - 1 for layer in layers)
+    """How far back one output reaches, in samples: 1 + Σ (taps − 1) · dilation.
+
+    Examples:
+        >>> from jaxassoc import fir
+        >>> receptive_field(fir.init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
+        7
+    """
+    check_layers(layers)
+    return 1 + sum(map(span, layers))

@@ -1,38 +1,91 @@
-"""A network of filters run sample by sample or chunk by chunk, with its delay lines as state."""
+"""A network run sample by sample or chunk by chunk, with its delay lines as state."""
 
 from typing import TypeAlias
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import float_dtype
+from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.activations import activate
-from jaxassoc._temporal.signals import (
-    cast,
-    cast_like,
-    check_sample,
-    check_signal,
-    check_state,
-    full_windows,
-    spoil,
-)
-from jaxassoc.fir._fast.pieces import apply
-from jaxassoc.fir._stack import Layer, Layers, check_layers
-
-MOST_VALUES_BY_WINDOWS = 2**12  # a short chunk is quicker, and quicker to compile, without blocks
+from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_signal, check_state
+from jaxassoc.fir import _equations as equations
+from jaxassoc.fir._network import apply
+from jaxassoc.fir._stack import Layers, check_layers, span
 
 State: TypeAlias = tuple[Array, ...]
-"""For each layer its latest inputs, newest first: (..., taps − 1, inputs)."""
+"""For each layer its latest inputs, newest first."""
+
+
+def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
+    """Empty delay lines, to start `step` or `stream` from.
+
+    Args:
+        layers: The network.
+        batch_shape: The leading axes of the signals to come.
+
+    Returns:
+        For each layer, zeros of shape (*batch_shape, (taps − 1) · dilation, inputs), newest first.
+
+    Examples:
+        >>> import jax
+        >>> from jaxassoc import fir
+        >>> [line.shape for line in fir.initial_state(fir.init(jax.random.key(0), (1, 8, 2), 3))]
+        [(2, 1), (2, 8)]
+    """
+    return _initial_state(layers, tuple(batch_shape))
+
+
+def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
+    """Take one sample. With `layers` bound, this is the function that `lax.scan` wants.
+
+    Args:
+        layers: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        x_t: One sample, shape (..., inputs).
+
+    Returns:
+        The next state, and the output of shape (..., outputs).
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from jaxassoc import fir
+        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
+        >>> state, first = fir.step(layers, fir.initial_state(layers), [1])
+        >>> state, second = fir.step(layers, state, [0])
+        >>> first.item(), second.item()
+        (1.0, 2.0)
+    """
+    return _step(layers, state, as_float(x_t, "x_t"))
+
+
+def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
+    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
+
+    Args:
+        layers: The network.
+        state: From `initial_state`, or from the last call of `step` or `stream`.
+        x: The next inputs, shape (..., time, inputs).
+
+    Returns:
+        The next state, and the outputs of shape (..., time, outputs).
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from jaxassoc import fir
+        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
+        >>> state, _ = fir.stream(layers, fir.initial_state(layers), [[1], [0]])
+        >>> fir.stream(layers, state, [[0], [0]])[1].ravel().tolist()
+        [3.0, 0.0]
+    """
+    return _stream(layers, state, as_float(x, "x"))
 
 
 @jit("batch_shape")
-def initial_state(layers: Layers, batch_shape: tuple[int, ...]) -> State:
-    """Delay lines full of zeros."""
+def _initial_state(layers: Layers, batch_shape: tuple[int, ...]) -> State:
     check_layers(layers)
     return tuple(
-        jnp.zeros((*batch_shape, layer.shape[0] - 1, layer.shape[1]), float_dtype(layer.bias))
+        jnp.zeros((*batch_shape, span(layer), layer.shape[1]), float_dtype(layer.weights))
         for layer in layers
     )
 
@@ -48,39 +101,23 @@ def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
 
 
 @jit()
-def step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
-    """Take one sample."""
+def _step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     check_layers(layers)
     check_sample("x_t", x_t, layers[0].shape[1])
     state = _lines(layers, state, x_t.shape[:-1])
-    y, lines = finite_or_nan(x_t), []
-    for layer, line in zip(*cast((layers, state), y.dtype), strict=True):
-        window = jnp.concatenate([y[..., None, :], line], -2)
-        lines.append(window[..., :-1, :])
-        y, _ = activate(layer.activation, finite_or_nan(layer.excitation(window)))
-    return cast_like(tuple(lines), state), y
+    net, lines = cast((layers, state), x_t.dtype)
+    y, kept = equations.forward(net, finite_or_nan(x_t), equations.tapped_synapses, lines)
+    return cast_like(tuple(line[..., :-1, :] for _, line in kept), state), y
 
 
 @jit()
-def stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
-    """Take a chunk of samples."""
+def _stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
     check_layers(layers)
     check_signal("x", x, layers[0].shape[1])
     state = _lines(layers, state, x.shape[:-2])
     y, lines = finite_or_nan(x), []
-    for layer, line in zip(*cast((layers, state), y.dtype), strict=True):
+    for layer, line in zip(layers, cast(state, x.dtype), strict=True):
         known = jnp.concatenate([jnp.flip(line, -2), y], -2)
         lines.append(jnp.flip(known[..., x.shape[-2] :, :], -2))
-        taps = layer.shape[0]
-        if layer.reads() is None and y.size * taps <= MOST_VALUES_BY_WINDOWS:
-            y = _by_windows(layer, full_windows(known, taps))
-        else:
-            y = apply((layer,), known)[..., taps - 1 :, :]
+        y = apply((layer,), known)[..., span(layer) :, :]
     return cast_like(tuple(lines), state), y
-
-
-def _by_windows(layer: Layer, windows: Array) -> Array:
-    """The outputs. As in `apply`, a gap spares the gradient of those that do not read it."""
-    gaps = jnp.isnan(windows)
-    v = finite_or_nan(layer.excitation(jnp.where(gaps, 0, windows)))
-    return spoil(activate(layer.activation, v)[0], gaps.any((-2, -1))[..., None])

@@ -1,8 +1,10 @@
 """Unfolding in time: a FIR network as a static one, with copies of units in place of delays."""
 
 import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import jax
@@ -11,12 +13,12 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
-from jaxassoc._core.jax import einsum, jit
+from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import cast_like, half_square, output_errors, usable
+from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._layers import Layer, Layers
-from jaxassoc.fir._stack import as_sizes, as_taps, check_layers
+from jaxassoc.fir._stack import as_counts, as_sizes, check_layers
 
 
 @jax.tree_util.register_dataclass
@@ -44,7 +46,7 @@ class Unfolded:
         """For each layer, how many steps ago each copy stands for: shape (copies,)."""
         lags = [np.zeros(1, int)]
         for layer in self.copies[:0:-1]:
-            read = np.add.outer(lags[0], np.arange(layer.weights.shape[-3])).ravel()
+            read = _read(layer, lags[0]).ravel()
             lags.insert(0, np.unique(read) if self.direction == "forward" else read)
         return tuple(lags)
 
@@ -54,29 +56,36 @@ class Unfolded:
 
         That is a copy in the layer below or, for the first layer, a row of the window.
         """
-        sources = []
-        for k, (layer, lags) in enumerate(zip(self.copies, self.lags, strict=True)):
-            taps, private = layer.weights.shape[-3], k > 0 and self.direction == "backward"
-            firsts = taps * np.arange(len(lags)) if private else lags
-            sources.append(np.add.outer(firsts, np.arange(taps)))
-        return tuple(sources)
+        lags = self.lags
+        first, *others = map(_read, self.copies, lags)
+        if self.direction == "forward":
+            return first, *map(np.searchsorted, lags, others)
+        return first, *(np.arange(read.size).reshape(read.shape) for read in others)
 
 
-def unfolded_size(sizes: Sequence[int], taps: int | Sequence[int], direction: str) -> int:
+def unfolded_size(
+    sizes: Sequence[int],
+    taps: int | Sequence[int],
+    direction: str,
+    *,
+    dilations: int | Sequence[int] = 1,
+) -> int:
     """The number of weights that `unfold` would make, without making them.
 
     Args:
         sizes: The units in each layer, as in `init`.
         taps: One number, or one for each layer of weights.
         direction: "forward" or "backward".
+        dilations: As in `init`.
 
     Examples:
         >>> [unfolded_size((5, 5, 5, 1), 11, way) for way in ("forward", "backward")]
         [8855, 36355]
     """
     sizes = as_sizes(sizes)
-    taps = as_taps(taps, len(sizes) - 1)
-    factors = zip(_count_copies(taps, direction), taps, sizes[:-1], sizes[1:], strict=True)
+    taps = as_counts("taps", taps, len(sizes) - 1)
+    copies = _count_copies(taps, as_counts("dilations", dilations, len(taps)), direction)
+    factors = zip(copies, taps, sizes[:-1], sizes[1:], strict=True)
     return sum(map(math.prod, factors))
 
 
@@ -156,14 +165,23 @@ def backprop_unfolded(
     return _backprop(net, as_float(windows, "windows"), as_float(targets, "targets"))
 
 
-def _count_copies(taps: Sequence[int], direction: str) -> list[int]:
+def _read(copies: Layer, lags: np.ndarray) -> np.ndarray:
+    """The lag that each tap of each copy reads: shape (copies, taps)."""
+    return np.add.outer(lags, copies.dilation * np.arange(copies.weights.shape[-3]))
+
+
+def _count_copies(taps: Sequence[int], dilations: Sequence[int], direction: str) -> list[int]:
     check_option("direction", direction, ("forward", "backward"))
-    above = [taps[k + 1 :] for k in range(len(taps))]
-    return [1 + sum(t) - len(t) if direction == "forward" else math.prod(t) for t in above]
+    if direction == "backward":
+        return [math.prod(taps[k + 1 :]) for k in range(len(taps))]
+    needed = [1]  # for each layer, a bit for each lag at which it is needed
+    for count, r in zip(taps[:0:-1], dilations[:0:-1], strict=True):
+        needed.insert(0, reduce(operator.or_, (needed[0] << tap * r for tap in range(count))))
+    return [lags.bit_count() for lags in needed]
 
 
 def _check_unfolded(name: str, net: Unfolded) -> None:
-    if not isinstance(net, Unfolded) or net.copies[0].bias.ndim != 2:
+    if not isinstance(net, Unfolded) or net.copies[0].weights.ndim != 4:
         raise ValueError(f"{name} must be one network as unfold gives. Use jax.vmap for a stack.")
 
 
@@ -173,7 +191,8 @@ def _unfold(layers: Layers, direction: str, max_weights: int) -> Unfolded:
     if not all(isinstance(layer, Layer) for layer in layers):
         raise ValueError("layers must be FIR layers. Convert learned delays with delay.to_fir.")
     taps, inputs, outputs = zip(*(layer.shape for layer in layers), strict=True)
-    size = unfolded_size((inputs[0], *outputs), taps, direction)
+    dilations = [layer.dilation for layer in layers]
+    size = unfolded_size((inputs[0], *outputs), taps, direction, dilations=dilations)
     if size > max_weights:
         raise ValueError(
             f"The {direction} unfolding has {size:,} weights, but the limit is {max_weights:,}. "
@@ -183,7 +202,7 @@ def _unfold(layers: Layers, direction: str, max_weights: int) -> Unfolded:
     def copy(layer: Layer, count: int) -> Layer:
         return jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape)), layer)
 
-    return Unfolded(tuple(map(copy, layers, _count_copies(taps, direction))), direction)
+    return Unfolded(tuple(map(copy, layers, _count_copies(taps, dilations, direction))), direction)
 
 
 def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
@@ -193,11 +212,8 @@ def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
     if windows.shape[-2:] != (field, inputs):
         remedy = f"Cut a signal into windows with fir.windows(x, {field})."
         raise shape_error("windows", windows, f"(..., {field}, {inputs})", remedy)
-    y, kept = finite_or_nan(windows), []
-    for layer, sources in zip(usable(net.copies, y.dtype), net.sources, strict=True):
-        v = einsum("...cli,clio->...co", y[..., sources, :], layer.weights)
-        below, (y, slope) = y, activate(layer.activation, v + jnp.broadcast_to(layer.bias, v.shape))
-        kept.append((layer, sources, below, slope))
+    copies, y = usable(net.copies, windows.dtype), finite_or_nan(windows)
+    y, kept = equations.forward(copies, y, equations.unfolded_synapses, net.sources)
     return y[..., 0, :], kept
 
 
@@ -213,11 +229,5 @@ def _backprop(net: Unfolded, windows: Array, targets: Array) -> tuple[Array, Unf
         windows = jnp.where(jnp.isnan(targets).all(-1)[..., None, None], 0, windows)
     y, kept = _forward(net, windows)
     errors = output_errors(y, targets)
-    back, grads = errors[..., None, :], []
-    for layer, sources, below, slope in reversed(kept):
-        delta = slope * back
-        products = einsum("...cli,...co->clio", below[..., sources, :], delta)
-        grads.append(layer.gradient(-products, -einsum("...co->co", delta)))
-        sent = einsum("...co,clio->...cli", delta, layer.weights)
-        back = jnp.zeros_like(below).at[..., sources, :].add(sent)
-    return half_square(errors), cast_like(replace(net, copies=tuple(grads[::-1])), net)
+    _, grads = equations.backward(kept, errors[..., None, :])
+    return half_square(errors), cast_like(replace(net, copies=tuple(grads)), net)

@@ -30,7 +30,7 @@ def unfolded(net: Unfolded, *, ax: Axes | None = None) -> Axes:
         'Unfolded backward: 150 weights'
     """
     check_result("net", net, Unfolded, "fir.unfold")
-    if net.copies[0].bias.ndim != 2:
+    if net.copies[0].weights.ndim != 4:
         raise ValueError("net is a stack from jax.vmap. Draw one network at a time.")
     sources = net.sources
     if (links := sum(s.size for s in sources)) > MOST_LINKS:

@@ -67,14 +67,16 @@ def filters(layers: Layers, layer: int = 0, *, ax: Axes | None = None) -> Axes:
     check_option("layer", layer, range(-len(layers), len(layers)))
     taps, inputs, outputs = layers[layer].shape
     responses = on_host(layers[layer].filters(), "layers").reshape(taps, -1)
+    r = layers[layer].dilation
     names = [f"{i} → {j}" for i in range(inputs) for j in range(outputs)]
     if len(names) > len(COLOURS):
         ax = _map(axes(ax), responses.T, "lag (samples)", "synapse, from → to")
+        ax.xaxis.set_major_formatter(lambda tap, _: f"{tap * r:g}")
         ticks = range(0, len(names), -(-len(names) // 16))
         ax.set_yticks(ticks, [names[row] for row in ticks])
         return ax
     ax = chart(ax, "lag (samples)", "weight")
-    lines = ax.plot(np.arange(taps), responses, marker="o", markersize=3)
+    lines = ax.plot(r * np.arange(taps), responses, "o-" if r == 1 else "o:", markersize=3)
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
     legend(ax, list(zip(names, lines, strict=True)), title="synapse")
     whole_ticks(ax.xaxis)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import optax
@@ -50,9 +52,16 @@ def test_one_online_step_moves_weight_and_delay_each_at_its_own_rate():
     assert_close(layers, [np.array([[0.5375]]), np.array([[0.15]]), np.array([0.025])])
 
 
-def test_the_other_modules_online_rule_leaves_delays_alone_or_is_refused():
-    (layer,) = fir.train_online(start(0.25), [[2]], [[1]], 0.1).layers
-    assert_close(layer, [np.array([[0.5375]]), np.array([[0.25]]), np.array([0.025])])
+def test_a_normalised_step_divides_both_rates_by_the_square_of_what_the_synapse_reads():
+    layers = (replace(start(0.25)[0], bias=None),)
+    result = delay.train_online(layers, [[2]], [[1]], 0.1 * 1.5**2, 0.4 * 1.5**2, normalized=True)
+    assert_close(result.layers, [np.array([[0.5375]]), np.array([[0.15]])])
+    assert OPTIMIZER.update(layers, OPTIMIZER.init(layers))[0][0].bias is None
+
+
+def test_the_other_modules_online_rule_is_refused():
+    with pytest.raises(ValueError, match="delay_rate=0"):
+        fir.train_online(start(0.25), [[2]], [[1]], 0.1)
     with pytest.raises(ValueError, match="no delays to learn"):
         delay.train_online(delay.to_fir(start(1)), [[2]], [[1]], 0.1, 0.4)
 

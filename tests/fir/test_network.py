@@ -9,9 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import lfilter
 
-from jaxassoc import check_grad, fir, squared_error
-from jaxassoc.fir._fast import plan as methods
-from tests.temporal import KEY, PHI, assert_close, fir_loop, randomised, seeds, signal
+from jaxassoc import check_grad, cross_entropy, fir, pad, sequence_cross_entropy, squared_error
+from tests.temporal import (
+    KEY,
+    PHI,
+    add_up,
+    assert_close,
+    by_convolution,
+    fir_loop,
+    randomised,
+    seeds,
+    signal,
+)
 
 
 def network(sizes=(2, 3, 2), taps=(4, 3), seed=0, **settings):
@@ -108,34 +117,6 @@ def test_temporal_backprop_equals_autodiff_on_random_networks(x64, case, hidden,
     check()
 
 
-@pytest.fixture
-def small_pieces(monkeypatch):
-    """An accelerator cuts up only signals of millions of samples."""
-    monkeypatch.setattr(methods, "by_device", lambda *, cpu, accelerator: cpu)
-
-
-def test_a_long_signal_in_pieces_gives_what_the_definition_does(x64, small_pieces):
-    layers, x, targets = network((2, 9, 1), (3, 4)), signal(1001, 2), signal(1001, 1, missing=0.2)
-    assert methods.count_pieces([layer.shape for layer in layers], 1, 1001) > 1
-
-    def plain(layers, x):
-        for k, layer in enumerate(layers):
-            padded = jnp.pad(jnp.tanh(x) if k else x, [(len(layer.weights), 0), (0, 0)])[1:]
-            x = layer.bias + sum(
-                padded[n : n + 1001] @ w for n, w in enumerate(layer.weights[::-1])
-            )
-        return x
-
-    assert_close(fir.apply(layers, x), fir_loop(layers, x), 1e-12)
-    assert check_grad(fir.temporal_backprop, plain, layers, x, targets).ok
-
-
-def test_each_sample_counts_in_just_one_piece_and_the_padding_in_none(small_pieces):
-    layers, x = network((2, 9, 1), (3, 4)), signal(1002, 2)
-    error, _ = fir.temporal_backprop(layers, x, fir_loop(layers, x) + 1)
-    assert error == pytest.approx(1002 / 2, rel=1e-5)
-
-
 def test_local_gradients_follow_their_recursion():
     layers = network()
     hidden, output = fir.local_gradients(layers, X, TARGETS)
@@ -193,6 +174,16 @@ def test_any_container_or_dtype_gives_the_same_output():
         (lambda n: fir.temporal_backprop(n, X, TARGETS[..., :1]), "targets has shape.*NaN"),
         (lambda n: fir.step(n, fir.initial_state(n), [1.0]), "x_t has shape"),
         (lambda n: fir.step(n, fir.initial_state(n, (4,)), X[:, 0]), "state has.*initial_state"),
+        (lambda n: fir.apply(n, X + 1j), "x is complex, but must be real"),
+        (lambda n: fir.train_online(n, X[0], X[0] + 1j, 0.1), "targets is complex"),
+        (lambda n: fir.apply(jax.tree.map(lambda a: a + 1j, n), X), "layers are complex"),
+        (lambda n: fir.init(KEY, (1, 1), 2, dtype=complex), "dtype is complex"),
+        (lambda n: fir.init(KEY, (1, 1), 2, dilations=0), "dilations is 0"),
+        (lambda n: fir.apply((replace(n[0], dilation=1.5),), X), "dilation is 1.5"),
+        (lambda n: fir.init(KEY, (1, 1), 2, bias=0.1), "bias is 0.1"),
+        (lambda n: fir.init(KEY, (2, 2), 2, output_activation=jax.nn.softmax), "mixes units"),
+        (lambda n: fir.apply((replace(n[0], activation=lambda v: v - v.mean()),), X), "mixes"),
+        (lambda n: fir.temporal_backprop(n, X, [0, 1], loss=cross_entropy), "labels has shape"),
         (lambda n: fir.init(KEY, (3,), 2), "sizes is"),
         (lambda n: fir.init(KEY, (1, 2, 1), (2, 2, 2)), "taps has 3 entries"),
         (lambda n: fir.init(KEY, (1, 1), 0), "taps is 0"),
@@ -204,10 +195,32 @@ def test_errors_name_the_argument_and_the_remedy(call, message):
         call(network())
 
 
-def test_a_huge_sample_changes_no_earlier_output_and_no_gradient_that_ignores_it():
-    layers, x = network((4, 16, 2), 128), np.float32(signal(2048, 4))
-    targets = np.where(np.arange(2048)[:, None] < 1500, signal(2048, 2), np.nan)
-    y, gradient = fir.apply(layers, x), fir.temporal_backprop(layers, x, targets)
-    x = np.where(np.arange(2048)[:, None] == 1500, np.float32(1e30), x)
-    assert_close(fir.apply(layers, x)[:1500], y[:1500], 1e-4)
-    assert_close(fir.temporal_backprop(layers, x, targets), gradient, 1e-3)
+def test_an_activation_may_have_a_setting_for_each_unit():
+    slopes = np.float32([0.1, 0.2, 0.3])
+    (layer, _), x = network(), signal(3, 400, 2)
+    leaky = replace(layer, activation=lambda v: jnp.where(v > 0, v, v * slopes))
+    v = fir_loop((replace(layer, activation="linear"),), x)
+    assert_close(fir.apply((leaky,), x), np.where(v > 0, v, v * slopes))
+
+
+def test_dilated_layers_with_no_bias_give_a_plain_loop_whole_streamed_and_unfolded():
+    layers, x = network(taps=(2, 3), dilations=(3, 4), bias=(False, True)), X.copy()
+    x[0, 2, 1] = np.nan
+    expected = fir_loop(layers, x)
+    assert np.flatnonzero(np.isnan(expected[0, :, 0])).tolist() == [2, 5, 6, 9, 10, 13]
+    assert (layers[0].bias, fir.receptive_field(layers)) == (None, 12)
+    assert_close(fir.apply(layers, x), expected)
+    state, first = fir.stream(layers, fir.initial_state(layers), x[:, :19])
+    assert_close((first, fir.step(layers, state, x[:, 19])[1]), (expected[:, :19], expected[:, 19]))
+    net = fir.unfold(layers, "forward")
+    assert_close(fir.apply_unfolded(net, fir.windows(x, 12)), expected[:, 11:])
+
+
+@pytest.mark.parametrize("loss", [cross_entropy, sequence_cross_entropy])
+def test_padded_recordings_give_the_sum_of_their_own_gradients(x64, loss):
+    layers, recordings = network(dilations=(1, 2)), [X[0, :9], X[1]]
+    labels = [np.arange(len(r)) % 2 for r in recordings] if loss is cross_entropy else [1, 0]
+    each = jax.value_and_grad(lambda net, x, labels: loss(by_convolution(net, x), labels))
+    expected = add_up([jax.jit(each)(layers, *a) for a in zip(recordings, labels, strict=True)])
+    labels = pad(labels) if loss is cross_entropy else labels
+    assert_close(fir.temporal_backprop(layers, pad(recordings), labels, loss=loss), expected, 1e-10)

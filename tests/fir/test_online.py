@@ -1,8 +1,23 @@
+import jax
 import numpy as np
+import optax
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal import lfilter
 
-from jaxassoc import fir
-from tests.temporal import KEY, add_up, assert_close, at, randomised, signal
+from jaxassoc import cross_entropy, fir, sequence_cross_entropy
+from tests.temporal import (
+    KEY,
+    add_up,
+    assert_close,
+    at,
+    by_convolution,
+    descended,
+    randomised,
+    signal,
+)
 
 X, TARGETS = signal(31, 2), signal(31, 2, seed=1, missing=0.2)
 
@@ -11,28 +26,33 @@ def network(taps=(3, 2, 4)):
     return randomised(lambda: fir.init(KEY, (2, 3, 4, 2), taps))
 
 
-def causal_rule(layers, x, targets, rate):
+def causal_rule(layers, x, targets, rate, normalized=False):
     """The rule as it is written, with every past value kept."""
-    w, b = [a.weights.copy() for a in layers], [a.bias.copy() for a in layers]
+    w, b = (
+        [a.weights.copy() for a in layers],
+        [np.zeros(a.shape[2]) if a.bias is None else a.bias.copy() for a in layers],
+    )
+    r, biased = [a.dilation for a in layers], [a.bias is not None for a in layers]
     top, errors = len(w) - 1, []
-    waits = [sum(len(above) - 1 for above in w[k + 1 :]) for k in range(top + 1)]
+    waits = [sum((len(w[j]) - 1) * r[j] for j in range(k + 1, top + 1)) for k in range(top + 1)]
     y = [x] + [np.zeros((len(x), len(bias))) for bias in b]
     delta = [np.zeros_like(units) for units in y[1:]]
     for t in range(len(x)):
         for k in range(top + 1):
-            v = b[k] + sum(at(y[k], t - lag) @ tap for lag, tap in enumerate(w[k]))
+            v = b[k] + sum(at(y[k], t - lag * r[k]) @ tap for lag, tap in enumerate(w[k]))
             y[k + 1][t] = v if k == top else np.tanh(v)
         delta[top][t] = np.nan_to_num(targets[t] - y[-1][t])
         errors.append(delta[top][t])
         ready = [(k, t - waits[k]) for k in range(top, -1, -1) if t >= waits[k]]
         for k, s in ready[1:]:
-            back = sum(tap @ delta[k + 1][s + lag] for lag, tap in enumerate(w[k + 1]))
+            back = sum(tap @ delta[k + 1][s + lag * r[k + 1]] for lag, tap in enumerate(w[k + 1]))
             delta[k][s] = (1 - y[k + 1][s] ** 2) * back
         for k, s in ready:
-            b[k] += rate * delta[k][s]
-            for lag in range(len(w[k])):
-                w[k][lag] += rate * np.outer(at(y[k], s - lag), delta[k][s])
-    return list(zip(w, b, strict=True)), np.array(errors)
+            read = np.array([at(y[k], s - lag * r[k]) for lag in range(len(w[k]))])
+            change = rate * delta[k][s] / (np.sum(read**2) + biased[k] if normalized else 1)
+            b[k] += biased[k] * change
+            w[k] += read[..., None] * change
+    return [(w[k], b[k] if biased[k] else None) for k in range(top + 1)], np.array(errors)
 
 
 def test_train_online_is_the_causal_rule():
@@ -71,16 +91,106 @@ def test_a_stream_can_be_continued_by_steps_or_by_another_call():
     assert_close((carry[0], np.array(errors)), causal_rule(network(), x, targets, 0.05), 1e-4)
 
 
-def test_a_gap_is_harmless_unless_an_output_that_reads_it_has_a_target():
-    x, targets = X.copy(), TARGETS.copy()
-    x[10, 0] = np.nan
-    assert fir.train_online(network(), x, targets, 0.05).diverged
-    targets[10:17] = np.nan
-    assert_close(*(fir.train_online(network(), inputs, targets, 0.05)[:2] for inputs in (x, X)))
+@pytest.mark.parametrize("bias", [True, (True, False)])
+def test_dilated_layers_follow_the_causal_rule_with_normalised_steps(x64, bias):
+    layers = randomised(lambda: fir.init(KEY, (2, 3, 2), 3, dilations=(2, 3), bias=bias))
+    result = fir.train_online(layers, X, TARGETS, 0.3, normalized=True)
+    assert_close((result.params, result.errors), causal_rule(layers, X, TARGETS, 0.3, True), 1e-10)
 
 
-def test_divergence_is_reported():
-    assert fir.train_online(network(), X, TARGETS, 1e4).diverged
+def lms(x, d, rate, normalized):
+    w, errors = np.zeros(8), []
+    for u, target in zip(sliding_window_view(np.r_[np.zeros(7), x], 8)[:, ::-1], d, strict=True):
+        errors.append(target - w @ u)
+        w += rate * errors[-1] * u / (u @ u if normalized else 1)
+    return w, np.array(errors)
+
+
+def adapt(x, d, rate, normalized=True, **settings):
+    layers = (fir.Layer(np.zeros((8, 1, 1), np.float32), None),)
+    return fir.train_online(layers, x[:, None], d[:, None], rate, normalized=normalized, **settings)
+
+
+NOISE, ECHO = signal(2000), signal(8) * 0.7 ** np.arange(8)
+
+
+def echo(x):
+    return lfilter(ECHO, 1, x) + 1e-3 * signal(2000, seed=1)
+
+
+@pytest.mark.parametrize(("rate", "normalized"), [(0.02, False), (0.5, True)])
+def test_one_linear_layer_with_no_bias_is_lms_or_nlms(rate, normalized):
+    result = adapt(NOISE, echo(NOISE), rate, normalized)
+    ours = np.ravel(result.layers[0].weights), np.ravel(result.errors)
+    assert_close(ours, lms(NOISE, echo(NOISE), rate, normalized))
+
+
+@settings(max_examples=10)
+@given(st.floats(-6, 6), st.floats(-3, 3), st.sampled_from([0, 0.5]))
+def test_normalised_steps_cancel_an_echo_in_any_units_through_silence(exponent, gain, pole):
+    x = lfilter([1], [1, -pole], NOISE * (np.arange(2000) // 200 % 2))
+    result = adapt(x * 10**exponent, echo(x) * 10 ** (exponent + gain), 0.5)
+    assert np.std(result.errors[1000:]) / 10 ** (exponent + gain) < 0.03
+    assert not result.diverged
+
+
+@pytest.mark.parametrize("size", [1e9, 9.97e36])
+def test_normalised_steps_go_on_after_a_spike(size):
+    x = np.where(np.arange(2000) == 9, size, NOISE)
+    assert_close(np.ravel(adapt(x, echo(NOISE), 0.5).layers[0].weights), ECHO, 0.01)
+
+
+def huber(y, target):
+    return optax.huber_loss(y, target["value"], delta=0.5).sum()
+
+
+@pytest.mark.parametrize(
+    ("loss", "targets"), [(cross_entropy, np.arange(31) % 3 - 1), (huber, {"value": X[::-1]})]
+)
+def test_any_loss_of_a_sample_gives_its_own_step(x64, loss, targets):
+    layers = randomised(lambda: fir.init(KEY, (2, 2), 2))
+    result, windows = fir.train_online(layers, X, targets, 0.1, loss=loss), np.r_[0 * X[:1], X]
+    slope = jax.jit(jax.grad(lambda net, x, d: loss(by_convolution(net, x)[-1], d)))
+    carry = layers, fir.online_state(layers)
+    for t in range(31):
+        target = jax.tree.map(lambda a, t=t: a[t], targets)
+        layers = descended(layers, slope(layers, windows[t : t + 2], target), 0.1)
+        carry, _ = fir.online_step(carry, (X[t], target), 0.1, loss=loss)
+    assert_close((result.layers, carry[0]), (layers, layers), 1e-10)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 30), st.sampled_from([np.nan, np.inf]))
+def test_outputs_that_read_a_gap_are_learned_around(t, gap):
+    x, without = X.copy(), TARGETS.copy()
+    x[t, 0], without[t : t + 7] = gap, np.nan
+    result = fir.train_online(network(), x, TARGETS, 0.05)
+    assert_close(result[:2], causal_rule(network(), X, without, 0.05))
+    assert not result.diverged
+
+
+def test_divergence_is_reported_and_leaves_no_plausible_errors():
+    result = fir.train_online(network(), X, TARGETS, 1e4)
+    assert result.diverged
+    assert np.isnan(result.errors[-1]).any()
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1, 1e6])
+@pytest.mark.parametrize("loud", [np.s_[1900:], np.s_[1000:1100]], ids=["last", "then silence"])
+def test_a_runaway_has_diverged_before_it_overflows_and_a_burst_has_not(scale, loud):
+    x = np.zeros(2000)
+    x[loud] = scale * NOISE[loud]
+    d = lfilter(ECHO, 1, x) + 1e-3 * scale * NOISE[::-1]
+    wild, calm = (adapt(x, d, rate / scale**2, False) for rate in (0.6, 0.02))
+    assert np.isfinite(wild.layers[0].weights).all()
+    assert (bool(wild.diverged), bool(calm.diverged)) == (True, False)
+
+
+def test_huge_weights_have_diverged_behind_saturated_units_too():
+    layers = randomised(lambda: fir.init(KEY, (2, 2), 2, output_activation="tanh"))
+    first = fir.train_online(layers, X, TARGETS / 4, 1e12)
+    assert first.diverged
+    assert fir.train_online(first.layers, X, TARGETS / 4, 1e12, state=first.state).diverged
 
 
 @pytest.mark.parametrize(
@@ -88,6 +198,8 @@ def test_divergence_is_reported():
     [
         ({"x": X[None], "targets": TARGETS[None]}, "one stream; use jax.vmap"),
         ({"targets": TARGETS[1:]}, "targets has shape"),
+        ({"loss": sequence_cross_entropy}, "one sample at a time"),
+        ({"loss": cross_entropy, "targets": np.arange(31)}, "labels holds 2"),
         ({"learning_rate": -1}, "learning_rate is -1"),
         ({"state": (np.zeros((2, 2)),)}, "state has shapes.*online_state"),
     ],

@@ -1,5 +1,7 @@
 """The saved containers of FIR and delay networks."""
 
+import jax.numpy as jnp
+
 from jaxassoc import delay, fir
 from jaxassoc._files.versions import Migrations
 
@@ -13,4 +15,8 @@ CLASSES: dict[str, type] = {
 
 MIGRATIONS: Migrations = {
     (1, "fir.Online"): lambda old: ("Online", {"params": old.pop("layers"), **old}),
+    (1, "fir.Store"): lambda old: (
+        "fir.Store",
+        {**old, "peak": jnp.zeros(old["inputs"].shape[:-2], old["inputs"].dtype)},
+    ),
 }

@@ -20,11 +20,11 @@ BlockFilter: TypeAlias = Callable[[Array, Array, int, int], tuple[Array, Backwar
 """`(weights, x, first, length)`: that part of the full convolution of each block of x."""
 
 
-def to_blocks(x: Array, hop: int, fill: float = 0) -> Array:
+def to_blocks(x: Array, hop: int) -> Array:
     """Cut up a signal (..., time, channels), filling its last block."""
     *batch, time, channels = x.shape
     recordings, blocks = math.prod(batch), max(1, -(-time // hop))
-    x = pad_time(x, blocks * hop, fill)
+    x = pad_time(x, blocks * hop)
     return x.reshape(recordings, blocks, hop, channels).transpose(2, 3, 0, 1)
 
 
@@ -35,37 +35,40 @@ def from_blocks(x: Array, shape: tuple[int, ...]) -> Array:
     return x[:, : shape[-1]].reshape(*shape, channels)
 
 
-def overlapped(block_filter: BlockFilter, weights: Array, x: Array) -> tuple[Array, Backward]:
+def overlapped(
+    block_filter: BlockFilter, weights: Array, x: Array, r: int
+) -> tuple[Array, Backward]:
     """Filter a blocked signal, given a way to filter single blocks.
 
     Blocks must overlap by the filter's memory: at the input (overlap-save) or at the output
-    (overlap-add). That takes a copy, so it is done on the side with fewer channels.
+    (overlap-add). That takes a copy, so it is done on the side with fewer channels. A block's
+    neighbours lie r blocks away, which for blocks of one sample is a dilation of r.
     """
     hop, (taps, inputs, outputs) = len(x), weights.shape
     past, future = (taps - 1, 0) if inputs <= outputs else (0, taps - 1)
-    v, block_backward = block_filter(weights, _extend(x, -past, hop), past, hop + future)
+    v, block_backward = block_filter(weights, _extend(x, -past, hop, r), past, hop + future)
 
     def backward(delta: Array) -> tuple[Array, Array]:
-        products, back = block_backward(_extend(delta, 0, hop + future))
-        return products, _add_up(back, -past, hop)
+        products, back = block_backward(_extend(delta, 0, hop + future, r))
+        return products, _add_up(back, -past, hop, r)
 
-    return _add_up(v, 0, hop), backward
+    return _add_up(v, 0, hop, r), backward
 
 
-def _extend(x: Array, start: int, stop: int) -> Array:
+def _extend(x: Array, start: int, stop: int, r: int) -> Array:
     """Samples `start` to `stop` of each block, counting on into its neighbours."""
     hop = len(x)
     shifts = range(start // hop, -(-stop // hop))
     return jnp.concatenate(
-        [delayed(x[max(0, start - k * hop) : stop - k * hop], -k, -1) for k in shifts]
+        [delayed(x[max(0, start - k * hop) : stop - k * hop], -k * r, -1) for k in shifts]
     )
 
 
-def _add_up(x: Array, start: int, hop: int) -> Array:
+def _add_up(x: Array, start: int, hop: int, r: int) -> Array:
     """The transpose of `_extend`: add each sample to the block that it belongs to."""
     before, after = start % hop, -(start + len(x)) % hop
     x = jnp.pad(x, [(before, after), (0, 0), (0, 0), (0, 0)])
     parts = [
-        delayed(x[n : n + hop], (start - before + n) // hop, -1) for n in range(0, len(x), hop)
+        delayed(x[n : n + hop], (start - before + n) // hop * r, -1) for n in range(0, len(x), hop)
     ]
     return sum(parts[1:], parts[0])

@@ -1,49 +1,41 @@
-"""Signals in which a few samples dwarf the rest.
+"""Signals that the Fourier methods must not see.
 
-A Fourier transform spreads the rounding error of its largest sample over the whole block, earlier
-outputs too. Such a signal is filtered one tap at a time instead.
+A transform spreads the rounding error of its largest sample over the whole block, earlier outputs
+too. That is harmless only if every output reads a sample of about that size anyway.
 """
 
-from collections.abc import Callable
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import einsum, everywhere
-from jaxassoc._core.sharding import varying_like
-from jaxassoc.fir._fast.blocks import Backward
+from jaxassoc._core.jax import everywhere
+from jaxassoc._temporal.signals import pad_time
 
-RANGE = 1e3  # how far the largest sample may exceed most of the others
-
-
-def is_even(x: Array) -> Array:
-    """Whether most of the samples that are not 0 are in range, in each channel of a signal."""
-    size = jnp.abs(lax.stop_gradient(x))
-    votes = jnp.sign(size) * jnp.sign(size - size.max(-2, keepdims=True, initial=0) / RANGE)
-    return everywhere(votes.sum(-2) >= 0)
+FIRST_SAMPLES = 4  # the first outputs read no more, but fewer could all be small by chance
 
 
-def filter_by_taps(weights: Array, x: Array) -> tuple[Array, Backward]:
-    """Filter a signal whose blocks are single samples."""
-    memory, time = len(weights) - 1, x.shape[-1]
+def is_even(x: Array, gaps: Array, taps: int) -> Array:
+    """Whether every stretch of half the taps comes near its channel's peak, or holds a gap."""
+    size, length = jnp.abs(lax.stop_gradient(x)), max(2 * FIRST_SAMPLES, taps // 2)
+    near_peak, count = gaps | (size >= _least(size)), -(-x.shape[-2] // length)
+    stretches = pad_time(near_peak, count * length, True)
+    stretches = stretches.reshape(*x.shape[:-2], count, length, x.shape[-1])
+    return everywhere(stretches.any(-2).all(-2) & near_peak[..., :FIRST_SAMPLES, :].any(-2))
 
-    def shifts(a: Array, before: int, after: int) -> Callable[[Array], Array]:
-        padded = jnp.pad(a[0], [(0, 0), (0, 0), (before, after)])
-        return lambda start: lax.dynamic_slice_in_dim(padded, start, time, -1)
 
-    def total(subscripts: str, signal: Callable[[Array], Array], starts: Array) -> Array:
-        @jax.checkpoint
-        def term(lag: Array) -> Array:
-            return einsum(subscripts, weights[lag], signal(starts[lag]))
+def has_no_spike(targets: Any, x: Array) -> Any:
+    """Whether most targets come near their channel's peak, if they are a signal beside x.
 
-        zeros = varying_like(jnp.zeros(jax.eval_shape(term, 0).shape, x.dtype), x, weights)
-        return lax.scan(lambda v, lag: (v + term(lag), None), zeros, lags)[0][None]
+    A target of zero leaves an error as large as the output, which is taken to be about 1.
+    """
+    if not isinstance(targets, Array) or targets.shape[:-1] != x.shape[:-1]:
+        return True
+    size = jnp.abs(lax.stop_gradient(targets).astype(x.dtype))
+    least = _least(jnp.where(jnp.isnan(size), 0, size))
+    return everywhere(jnp.nansum(jnp.sign(jnp.where(size == 0, 1, size) - least), -2) >= 0)
 
-    lags, past = jnp.arange(len(weights)), shifts(x, memory, 0)
 
-    def backward(delta: Array) -> tuple[Array, Array]:
-        products = lax.map(lambda lag: einsum("irt,ort->io", past(memory - lag), delta[0]), lags)
-        return products, total("io,ort->irt", shifts(delta, 0, memory), lags)
-
-    return total("io,irt->ort", past, memory - lags), backward
+def _least(size: Array) -> Array:
+    """What may stand beside each channel's peak and keep two thirds of its digits."""
+    return size.max(-2, keepdims=True, initial=0) * float(jnp.finfo(size.dtype).eps) ** (1 / 3)

@@ -1,86 +1,130 @@
-"""How a network is filtered: the one place where the method is chosen from the shapes.
-
-The costs are in multiply-adds, and were fitted to times on a CPU.
-"""
+"""How a network is filtered: the one place where the plain equation or a fast path is chosen."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import jax.numpy as jnp
-from jax import Array
+import jax
+from jax import Array, lax
 
-from jaxassoc._core.jax import by_device
-from jaxassoc.fir._fast import dft, fft, outliers
-from jaxassoc.fir._fast import toeplitz as direct
-from jaxassoc.fir._fast.blocks import Backward, overlapped
+from jaxassoc._core.jax import per_device
+from jaxassoc._core.sharding import devices_under
+from jaxassoc.fir._fast import outliers
+from jaxassoc.fir._fast.pieces import Cut
+from jaxassoc.fir._stack import Layers, span
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
+MOST_PLAIN_WORK = 2**14  # multiply-adds: so small a job is all overhead
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
 MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
+MOST_DILATED_TAPS = 64  # likewise
 GATHER = 1e6  # so dear that only a filter too long for the other methods pays it
-COPY = 30  # the cost of moving one number through memory
 
 
-def choose(
-    shapes: Sequence[tuple[int, ...]], recordings: int, time: int, devices: int = 1
-) -> tuple[int, list[str]]:
-    """The block length, and the cheapest method for each layer's (taps, inputs, outputs)."""
+class Prices(NamedTuple):
+    """What a CPU takes for each kind of work, in multiply-adds: `python -m bench.fir_costs`."""
 
-    def plan(hop: int) -> tuple[float, int, list[str]]:
-        samples = recordings * hop * math.ceil(time / hop)
-        costs = [_costs(min(taps, max(1, time)), i, o, hop, samples) for taps, i, o in shapes]
-        for cost in costs:
+    product: float = 1  # a multiply-add in a matrix product
+    copy: float = 30  # moving a number through memory
+    transform: float = 180  # a number through the FFT
+    mix: float = 16  # a synapse at one frequency of it
+    response: float = 500  # a weight through the FFT
+
+
+class Plan(NamedTuple):
+    """The samples in a block; each layer's method, or none for the plain equation; the pieces."""
+
+    hop: int = 1
+    methods: tuple[str, ...] = ()
+    cut: Cut = Cut()
+
+
+def planned(
+    function: Callable[[Plan], Any],
+    layers: Layers,
+    x: Array,
+    gaps: Array,
+    targets: Any = None,
+    forced: Plan | None = None,
+) -> Any:
+    """`function(plan)`, with the best plan for this device that is safe for these signals."""
+
+    def safely(plan: Plan) -> Any:
+        chosen = zip(layers, plan.methods, strict=False)
+        fourier = [layer.shape[0] for layer, method in chosen if method != "toeplitz"]
+        if not fourier:
+            return function(plan)
+        # The checkpoint keeps the rare branch from adding to what `jax.grad` stores for the usual.
+        plain = jax.checkpoint(lambda: function(Plan(cut=plan.cut._replace(together=1))))
+        safe = outliers.is_even(x, gaps, min(fourier)) & outliers.has_no_spike(targets, x)
+        return lax.cond(safe, lambda: function(plan), plain)
+
+    job = layers, math.prod(x.shape[:-2]), x.shape[-2], devices_under(x)
+    cpu, accelerator = (forced, forced) if forced else (for_cpu(*job), for_accelerator(*job))
+    return per_device(safely, cpu=cpu, accelerator=accelerator)
+
+
+def for_accelerator(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
+    """Few and large operations: one product for a short filter, and the FFT for a long one."""
+    cut = choose_cut(layers, recordings, time, devices, 2**26, 2**26)
+    if _is_plain(layers, recordings * time) or devices > 1:
+        return for_cpu(layers, recordings, time, devices)._replace(cut=cut)
+    short = (a.shape[0] <= MOST_BLOCKS_OVERLAPPED or a.dilation > 1 for a in layers)
+    return Plan(1, tuple("toeplitz" if is_short else "fft" for is_short in short), cut)
+
+
+def for_cpu(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
+    """The cheapest block length and methods, on pieces that fit the cache."""
+    cut = choose_cut(layers, recordings, time, devices, 2**12, 2**18)
+    if _is_plain(layers, recordings * time):
+        return Plan(cut=cut)
+
+    def plan(hop: int) -> tuple[float, Plan]:
+        each = [costs(layer, hop, *cut.sizes(recordings, time), Prices()) for layer in layers]
+        for cost in each:
             if devices > 1 and "fft" in cost:  # XLA gathers a batch that is split, to transform it
                 cost["fft"] *= GATHER
-        chosen = [min(cost, key=cost.__getitem__) for cost in costs]
-        return sum(min(cost.values()) for cost in costs), hop, chosen
+        methods = tuple(min(cost, key=cost.__getitem__) for cost in each)
+        return sum(min(cost.values()) for cost in each), Plan(hop, methods, cut)
 
-    return min(map(plan, HOPS))[1:]
+    return min(map(plan, (1,) if any(layer.dilation > 1 for layer in layers) else HOPS))[1]
 
 
-def _costs(taps: int, inputs: int, outputs: int, hop: int, samples: int) -> dict[str, float]:
+def costs(layer: Any, hop: int, recordings: int, time: int, price: Prices) -> dict[str, float]:
     """What each method that applies would take for one layer: to filter, and to set up."""
+    taps, inputs, outputs = min(layer.shape[0], max(1, time)), *layer.shape[1:]
+    samples, size = recordings * hop * math.ceil(time / hop), hop + taps - 1
     synapses, units, narrow = inputs * outputs, inputs + outputs, min(inputs, outputs)
-    if taps == 1:
-        return {"direct": samples * synapses}
-    size = hop + taps - 1
-    overlap = size / hop
-    per_sample: float = (180 + 2 * COPY * (hop > 1)) * units + 16 * synapses
-    costs = {"fft": samples * per_sample + 500 * taps * synapses}
-    if taps <= MOST_TAPS_BY_MATRIX and overlap <= MOST_BLOCKS_OVERLAPPED:
-        per_sample = synapses * size + COPY * narrow * overlap
-        costs["direct"] = samples * per_sample + (taps + COPY) * hop * size * synapses
-        per_sample = (narrow * (taps - 1) + units * (hop + COPY) + 4 * synapses) * overlap
-        costs["dft"] = samples * per_sample + (taps + 2 * COPY) * size * synapses
-    return costs
+    if taps == 1 or layer.dilation > 1:
+        return {"toeplitz": price.product * samples * taps * synapses}
+    each = (price.transform + 2 * price.copy * (hop > 1)) * units + price.mix * synapses
+    cost = {"fft": samples * each + price.response * taps * synapses}
+    if taps <= MOST_TAPS_BY_MATRIX and size <= hop * MOST_BLOCKS_OVERLAPPED:
+        each = price.product * synapses * size + price.copy * narrow * size / hop
+        matrix = (price.product * taps + price.copy) * size * synapses
+        cost["toeplitz"] = samples * each + matrix * hop
+        each = price.product * (narrow * (taps - 1) + units * hop + 4 * synapses)
+        each = (each + price.copy * units) * size / hop
+        cost["dft"] = samples * each + matrix + price.copy * size * synapses
+    return cost
 
 
-def count_pieces(shapes: Sequence[tuple[int, ...]], recordings: int, time: int) -> int:
-    """Into how many pieces of time to cut the work: one, or an even number."""
-    # On a CPU a layer's activations should stay in the cache, and all but tiny jobs should be two
-    # pieces that can run side by side.
-    least, most = by_device(cpu=(2**12, 2**18), accelerator=(2**26, 2**26))
-    values = recordings * time * max(max(shape[1:]) for shape in shapes)
+def choose_cut(
+    layers: Layers, recordings: int, time: int, devices: int, least: int, most: int
+) -> Cut:
+    """Pairs of pieces, in which a layer holds between `least` and `most` values if it can."""
+    values = recordings * time * max(max(layer.shape[1:]) for layer in layers)
     pairs = math.ceil(values / (2 * most)) if values >= 2 * least else 0
-    # Pieces overlap by a receptive field, which may add an eighth to the work and no more.
-    return max(1, 2 * min(pairs, time // (16 * sum(shape[0] for shape in shapes))))
+    # Overlap and padding may add an eighth to the work, and no more.
+    overlap = sum(map(span, layers))
+    in_time = 2 * min(pairs, time // (16 * (overlap + len(layers))))
+    counts = range(2 * min(pairs, recordings // 2), 0, -2) if devices == 1 else ()
+    in_recordings = next((n for n in counts if -recordings % n <= recordings / 16), 0)
+    if 2 * in_recordings > in_time:
+        return Cut(in_recordings, 0)
+    return Cut(in_time, 1, overlap) if in_time else Cut()
 
 
-def filter_bank(method: str, weights: Array, x: Array) -> tuple[Array, Backward]:
-    """Σₗ x(t − l) weights[l] for a blocked signal, and the function that takes δ back."""
-    taps, used = len(weights), min(len(weights), x.shape[0] * x.shape[-1])
-    if used == 1:
-        v, used_backward = direct.filter_instants(weights[:1], x)
-    elif method == "taps":
-        v, used_backward = outliers.filter_by_taps(weights[:used], x)
-    elif method == "fft":
-        v, used_backward = fft.filter_signal(weights[:used], x)
-    else:
-        module = direct if method == "direct" else dft
-        v, used_backward = overlapped(module.filter_blocks, weights[:used], x)
-
-    def backward(delta: Array) -> tuple[Array, Array]:
-        products, back = used_backward(delta)
-        return jnp.pad(products, [(0, taps - used), (0, 0), (0, 0)]), back
-
-    return v, backward
+def _is_plain(layers: Layers, samples: int) -> bool:
+    tiny = samples * sum(math.prod(layer.shape) for layer in layers) <= MOST_PLAIN_WORK
+    return tiny or any(a.dilation > 1 and a.shape[0] > MOST_DILATED_TAPS for a in layers)

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.activations import Activation
-from jaxassoc.fir._stack import Layer, Layers
+from jaxassoc.fir._stack import Layers
 
 MOST_WEIGHTS = 2**13  # beyond this, a layer is as fast in its own shape
 LONGEST_PLAIN_SUM = 32  # XLA makes one row's product a sum, and takes a longer one in slow stages
@@ -24,6 +24,12 @@ class Rows:
     weights: Array
     shape: tuple[int, ...] = field(metadata={"static": True})
     activation: Activation = field(metadata={"static": True})
+    dilation: int = field(metadata={"static": True})
+
+    @property
+    def bias(self) -> Array:
+        """As in `Layer`."""
+        return self.weights[:, -1]
 
     def filters(self) -> Array:
         """The impulse response of every synapse."""
@@ -32,8 +38,12 @@ class Rows:
     def excitation(self, window: Array) -> Array:
         """As in `Layer`."""
         if len(self.weights) == 1 and max(window.shape) <= LONGEST_PLAIN_SUM:
-            return (self.weights[0, :-1].reshape(window.shape) * window).sum() + self.weights[:, -1]
+            return (self.weights[0, :-1].reshape(window.shape) * window).sum() + self.bias
         return matmul(self.weights, _with_one(window))
+
+    def power(self, window: Array) -> Array:
+        """As in `Layer`."""
+        return jnp.square(window).sum()
 
     def sent_back(self, deltas: Array) -> Array:
         """As in `Layer`."""
@@ -50,20 +60,20 @@ class Rows:
 
 
 def suits_rows(layers: Layers) -> bool:
-    """Whether a network has hidden units, and few weights, which are the taps themselves."""
+    """Whether a network has hidden units, biases, and few weights, which are its taps."""
     small = (a.reads() is None and math.prod(a.shape) <= MOST_WEIGHTS for a in layers)
-    return len(layers) > 1 and all(small)
+    return len(layers) > 1 and all(small) and all(layer.bias is not None for layer in layers)
 
 
-def to_rows(layer: Layer) -> Rows:
+def to_rows(layer: Any) -> Rows:
     """The matrix of a layer."""
     columns = jnp.concatenate([lax.collapse(layer.filters(), 0, 2), layer.bias[None]])
-    return Rows(columns.T, layer.shape, layer.activation)
+    return Rows(columns.T, layer.shape, layer.activation, layer.dilation)
 
 
 def from_rows(model: Any, rows: Rows) -> Any:
     """A layer like the model, with these parameters."""
-    return replace(model, weights=rows.filters(), bias=rows.weights[:, -1])
+    return replace(model, weights=rows.filters(), bias=rows.bias)
 
 
 def _with_one(window: Array) -> Array:
