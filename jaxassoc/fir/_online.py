@@ -158,8 +158,10 @@ def train(
 
 def step(carry: Any, sample: Any, rates: Rates, normalized: bool, loss: Loss) -> tuple[Any, Array]:
     """`online_step` for any layers."""
-    x_t, target_t = sample
-    return _step(*carry, *_as_samples(carry[0], x_t, target_t, loss, 0), rates, bool(normalized))
+    (layers, state), (x_t, target_t) = carry, sample
+    return _step(
+        layers, state, *_as_samples(layers, x_t, target_t, loss, 0), rates, bool(normalized)
+    )
 
 
 def _as_samples(

@@ -11,7 +11,7 @@ from jaxassoc._core.jax import per_device
 from jaxassoc._core.sharding import devices_under
 from jaxassoc.fir._fast import outliers
 from jaxassoc.fir._fast.pieces import Cut
-from jaxassoc.fir._stack import Layers, span
+from jaxassoc.fir._stack import Layer, Layers, span
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
 MOST_PLAIN_WORK = 2**14  # multiply-adds: so small a job is all overhead
@@ -80,7 +80,7 @@ def for_cpu(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
         return Plan(cut=cut)
 
     def plan(hop: int) -> tuple[float, Plan]:
-        each = [costs(layer, hop, *cut.sizes(recordings, time), Prices()) for layer in layers]
+        each = [costs(layer, hop, cut.sizes(recordings, time), Prices()) for layer in layers]
         for cost in each:
             if devices > 1 and "fft" in cost:  # XLA gathers a batch that is split, to transform it
                 cost["fft"] *= GATHER
@@ -90,9 +90,10 @@ def for_cpu(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
     return min(map(plan, (1,) if any(layer.dilation > 1 for layer in layers) else HOPS))[1]
 
 
-def costs(layer: Any, hop: int, recordings: int, time: int, price: Prices) -> dict[str, float]:
+def costs(layer: Layer, hop: int, piece: list[int], price: Prices) -> dict[str, float]:
     """What each method that applies would take for one layer: to filter, and to set up."""
-    taps, inputs, outputs = min(layer.shape[0], max(1, time)), *layer.shape[1:]
+    (taps, inputs, outputs), (recordings, time) = layer.shape, piece
+    taps = min(taps, max(1, time))
     samples, size = recordings * hop * math.ceil(time / hop), hop + taps - 1
     synapses, units, narrow = inputs * outputs, inputs + outputs, min(inputs, outputs)
     if taps == 1 or layer.dilation > 1:
