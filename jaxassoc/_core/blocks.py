@@ -1,7 +1,6 @@
 """Working through many rows a block at a time."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -9,8 +8,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.sharding import devices_under
-
-MOST_ROWS_SCANNED = 2**15
 
 
 def map_blocks(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
@@ -37,25 +34,3 @@ def map_blocks(function: Callable[[Any], Any], rows: Any, most: int) -> Any:
         return a.swapaxes(0, 1).reshape(size * blocks, *a.shape[2:])[:count]
 
     return jax.tree.map(join, lax.map(function, jax.tree.map(split, rows)))
-
-
-def scan_blocks(
-    function: Callable[[Any, Any], Any], carry: Any, rows: Any, blank: Array, unroll: int
-) -> Any:
-    """`lax.scan`, for very many cheap steps, whose outputs stack to an array like `blank`.
-
-    XLA may share the writing of one row of a large output among threads, at each step. The outputs
-    of a block are too small for that.
-    """
-    count, scan = len(blank), partial(lax.scan, function, unroll=unroll)
-    if count <= MOST_ROWS_SCANNED:
-        return scan(carry, rows)
-    size = MOST_ROWS_SCANNED // 8
-    blocks, rest = divmod(count, size)
-
-    def run(length: int, block: Any, before: tuple[Any, Array]) -> tuple[Any, Array]:
-        part = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, block * size, length), rows)
-        carry, outputs = scan(before[0], part)
-        return carry, lax.dynamic_update_slice_in_dim(before[1], outputs, block * size, 0)
-
-    return run(rest, blocks, lax.fori_loop(0, blocks, partial(run, size), (carry, blank)))

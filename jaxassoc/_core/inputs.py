@@ -177,7 +177,7 @@ def check_range(name: str, value: Any, low: float, high: float = np.inf) -> None
 
 def check_representable(name: str, x: Any) -> None:
     """Refuse host data that would all round to zero, or overflow, on their way to float32."""
-    if isinstance(x, np.ndarray) and x.dtype == np.float64 != float_dtype(x):
+    if isinstance(x, np.ndarray) and x.dtype == np.float64 != float_dtype(x) and x.size:
         peak, limits = float(max(x.max(), -x.min())), np.finfo(np.float32)
         if 0 < peak < float(limits.tiny) or float(limits.max) < peak < np.inf:
             raise ValueError(

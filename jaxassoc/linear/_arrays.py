@@ -21,6 +21,7 @@ def as_system(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     if y.ndim not in (1, 2) or len(y) != len(x):
         expected = f"({len(x)},) or ({len(x)}, outputs)"
         raise shape_error("y", y, expected, "Give one row of y for each row of x.")
+    check_representable("y", y)
     return x, y
 
 

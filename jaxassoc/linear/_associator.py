@@ -4,8 +4,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, shape_error
-from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan, magnitude
+from jaxassoc.linear import _equations, _offsets
 from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import solve
 
@@ -22,13 +23,16 @@ def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
         >>> hebbian([[1, 0], [0, 2]], [[3], [4]], rate=0.5).tolist()
         [[1.5], [4.0]]
     """
-    return _hebbian(*as_system(x, y), as_setting("rate", rate, -jnp.inf))
+    (x, y), rate = as_system(x, y), as_setting("rate", rate, -jnp.inf)
+    if host := _offsets.in_float64(rate, x=x, y=y):
+        return _offsets.rounded(host[2] * (host[0].T @ host[1]))
+    return _hebbian(x, y, rate)
 
 
 @jit()
 def _hebbian(x: Array, y: Array, rate: Array) -> Array:
     x, y = floats(x, y)
-    return finite_or_nan(jnp.asarray(rate, x.dtype) * matmul(x.T, y))
+    return finite_or_nan(_equations.hebb(x, y, jnp.asarray(rate, x.dtype)))
 
 
 def associate(weights: ArrayLike, x: ArrayLike) -> Array:
@@ -43,13 +47,15 @@ def associate(weights: ArrayLike, x: ArrayLike) -> Array:
         raise shape_error("weights", weights, "(inputs, outputs)", "Use jax.vmap for many.")
     if x.shape[-1:] != weights.shape[:1]:
         raise shape_error("x", x, f"(..., {len(weights)})", "Give one value per row of weights.")
+    if host := _offsets.in_float64(weights, x=x.reshape(-1, len(weights))):
+        return _offsets.rounded(host[0].reshape(x.shape) @ host[1])
     return _associate(weights, x)
 
 
 @jit()
 def _associate(weights: Array, x: Array) -> Array:
     x, weights = floats(x, weights)
-    rows = matmul(x.reshape(-1, x.shape[-1]), weights)
+    rows = _equations.associate(x.reshape(-1, x.shape[-1]), weights)
     return finite_or_nan(rows).reshape(x.shape[:-1] + weights.shape[1:])
 
 
@@ -61,16 +67,20 @@ def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Ar
         2.0
     """
     x, y = as_system(x, y)
-    weights = solve(x, y) if weights is None else as_array(weights, "weights")
-    if weights.shape != (expected := x.shape[1:] + y.shape[1:]):
-        raise shape_error("weights", weights, str(expected), "They map a row of x to a row of y.")
-    return _residual(x, y, weights)
+    if weights is not None:
+        weights, expected = as_array(weights, "weights"), x.shape[1:] + y.shape[1:]
+        if weights.shape != expected:
+            raise shape_error("weights", weights, str(expected), "They map a row of x to one of y.")
+    if host := _offsets.in_float64(weights, x=x, y=y):
+        x, y, weights = host
+        weights = _offsets.least_squares(x, y) if weights is None else weights
+        return _offsets.rounded(((x @ weights - y) ** 2).sum())
+    return _residual(x, y, solve(x, y) if weights is None else weights)
 
 
 @jit()
 def _residual(x: Array, y: Array, weights: Array) -> Array:
-    x, y, weights = floats(x, y, weights)
-    return ((matmul(x, weights) - y) ** 2).sum()
+    return _equations.squared_error(*floats(x, y, weights))
 
 
 def penrose(x: ArrayLike, p: ArrayLike) -> Array:
@@ -96,8 +106,4 @@ def _penrose(x: Array, p: Array) -> Array:
         return jnp.linalg.norm(got - wanted) / jnp.where(size == 0, 1, size)
 
     x, p = floats(x, p)
-    x, p = x / magnitude(x), p * magnitude(x)
-    xp, px = matmul(x, p), matmul(p, x)
-    wide = len(xp) <= len(px)
-    xpx, pxp = (matmul(xp, x), matmul(p, xp)) if wide else (matmul(x, px), matmul(px, p))
-    return jnp.stack([error(xpx, x), error(pxp, p), error(xp.T, xp), error(px.T, px)])
+    return jnp.stack([error(*s) for s in _equations.penrose(x / magnitude(x), p * magnitude(x))])

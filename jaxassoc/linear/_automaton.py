@@ -1,26 +1,25 @@
 """The eigenvector automaton: a linear associator whose output is fed back."""
 
 import enum
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
-from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.loops import scan
+from jaxassoc._core.printing import with_names
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.sharding import varying_like
 from jaxassoc.linear._arrays import as_matrix, floats
+from jaxassoc.linear._equations import associate, direction, feed_back
 
 DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still
 TOLERANCE = 64  # units of rounding
 # A cycle must close to this share of one step, which a state that spirals in does not.
 CLOSURE = 1e-3
-# A run is made in this many stretches. One that moves a state by mere rounding is its last.
-STRETCHES, ROUNDING = 32, 4
 
 
 class Outcome(enum.IntEnum):
@@ -49,6 +48,9 @@ class Automaton(NamedTuple):
     period: Array
     outcome: Array
     trajectory: Array
+
+    def __repr__(self) -> str:
+        return with_names(self, "outcome", Outcome)
 
 
 def automaton(
@@ -85,57 +87,6 @@ def _length(x: Array) -> Array:
     return jnp.sqrt((x * x).sum(-1))
 
 
-def _unit(x: Array) -> Array:
-    x = x / lax.stop_gradient(jnp.abs(x).max(-1, keepdims=True))
-    return x / _length(x)[..., None]
-
-
-def _follow(weights: Array, x: Array) -> Array:
-    y = matmul(x, weights)
-    # A state that W sends to zero is an eigenvector, of eigenvalue 0.
-    return _unit(jnp.where((y == 0).all(-1, keepdims=True), x, y))
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _orbit(steps: int, weights: Array, start: Array, tol: Array) -> Array:
-    """The states, shape (starts, steps + 1, n). Once all are still, the last two just repeat."""
-    stretch = 2 * (steps // (2 * STRETCHES) + 1)  # even, since the sign may alternate
-    rounding = jnp.minimum(tol / STRETCHES * ROUNDING, ROUNDING * jnp.finfo(start.dtype).eps)
-
-    Carry = tuple[Array, Array, Array, Array]
-
-    def record(time: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        x, path = carry
-        return _follow(weights, x), lax.dynamic_update_index_in_dim(path, x, time, 1)
-
-    def advance(carry: Carry) -> Carry:
-        time, before, path, _ = carry
-        end = jnp.minimum(time + stretch, steps + 1)
-        x, path = lax.fori_loop(time, end, record, (before, path))
-        moved = jnp.maximum(_length(x - before), _length(x - path[:, end - 2]))
-        # An entry too small to move the state may yet be growing toward another eigenvector.
-        growing = (jnp.abs(x) > (1 + 1 / STRETCHES) * jnp.abs(before)).any(-1)
-        return end, x, path, everywhere((moved <= rounding) & ~growing)
-
-    start = varying_like(start, start, weights)
-    path = jnp.broadcast_to(start[:, None], (len(start), steps + 1, len(weights)))
-    carry = jnp.int32(0), start, path, everywhere(jnp.zeros_like(start, bool))
-    end, x, path, _ = lax.while_loop(lambda c: (c[0] <= steps) & ~c[3], advance, carry)
-    time = jnp.arange(steps + 1, dtype=jnp.int32)[None, :, None]
-    return jnp.where(time < end, path, jnp.where(time % 2 == 0, x[:, None], path[:, end - 1, None]))
-
-
-@_orbit.defjvp
-def _orbit_jvp(steps: int, primals: Any, tangents: Any) -> Any:
-    """A derivative goes on changing after its state is still, so it needs every step."""
-
-    def iterate(weights: Array, start: Array) -> Array:
-        _, path = lax.scan(lambda x, _: (_follow(weights, x), x), start, length=steps + 1)
-        return path.swapaxes(0, 1)
-
-    return jax.jvp(iterate, primals[:2], tangents[:2])
-
-
 @jit("steps")
 def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> Automaton:
     weights, start = floats(weights, start)
@@ -143,9 +94,10 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     scale = magnitude(weights)
     weights = weights / scale
 
-    path = _orbit(steps, weights, _unit(start.reshape(-1, len(weights))), tol)
+    first = varying_like(direction(start.reshape(-1, len(weights))), start, weights)
+    following, path = scan(lambda x, _: (feed_back(x, weights), x), first, length=steps + 1)
+    path = path.swapaxes(0, 1)
     x = path[:, -1]
-    following = _follow(weights, x)
     earlier = path[:, -1 - steps // 20]
     movement, drift = (jnp.minimum(_length(y - x), _length(y + x)) for y in (following, earlier))
     settled = (movement <= tol) & (drift <= DRIFT * tol)
@@ -159,7 +111,7 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     outcome = jnp.where(period > 0, Outcome.CYCLE.value, Outcome.NEITHER.value)
     result = Automaton(
         direction=x,
-        eigenvalue=(matmul(x, weights) * x * scale).sum(-1),
+        eigenvalue=(associate(x, weights) * x * scale).sum(-1),
         converged=settled,
         period=period,
         outcome=jnp.where(settled, Outcome.SETTLED.value, outcome).astype(jnp.int32),

@@ -1,18 +1,24 @@
 """The pseudoinverse and least squares, by descending the error E = ‖XW − Y‖² from W = 0."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
-from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core import optimize
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced
+from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc._core.loops import scan
 from jaxassoc._core.scale import magnitude
+from jaxassoc.linear import _equations, _offsets
 from jaxassoc.linear._arrays import as_matrix, as_system, float_system
 from jaxassoc.linear._direct import least_squares
+from jaxassoc.linear._pivoting import are_alike
 
 MAX_STEPS = 10_000
 # Default tolerances, in units of rounding. Optimizers stall well before conjugate gradients do.
@@ -20,6 +26,7 @@ CONJUGATE_TOLERANCE = 1
 OPTIMIZER_TOLERANCE = 32
 # The error that is updated step by step drifts from the true one, by which the result is judged.
 DRIFT = 32
+STALLED = 8
 
 
 class Descent(NamedTuple):
@@ -53,7 +60,7 @@ def pinv_gd(
         >>> (3 * result.value).round(3).tolist(), bool(result.converged)
         ([[2.0, -1.0, 1.0], [-1.0, 2.0, 1.0]], True)
     """
-    return descend(as_matrix(x, "x"), None, *_settings(max_steps, tol), optimizer, history)
+    return _fit(as_matrix(x, "x"), None, max_steps, tol, optimizer, history)
 
 
 def solve_gd(
@@ -67,12 +74,13 @@ def solve_gd(
 ) -> Descent:
     """The smallest W that minimises E = ‖XW − Y‖², by gradient descent from W = 0.
 
-    Derivatives of the value are those of the exact answer.
+    The gradient is `_equations.gradient` (Rojas, chapter 12). Derivatives of the value are those of
+    the exact answer.
 
     Args:
         x: Inputs, shape (m, n).
         y: Desired outputs, shape (m, k) or (m,).
-        optimizer: By default, conjugate gradients, which need no rate and work at any scale. An
+        optimizer: By default, conjugate gradients, which need no rate and work in any units. An
             optax optimizer gets the gradient 2Xᵀ(XW − Y). Whatever it adds to W outside the row
             space of X, as Adam does, has no effect on E and is removed at the end.
         max_steps: The most steps to take.
@@ -85,14 +93,34 @@ def solve_gd(
         >>> result.value.round(3).tolist(), result.losses[0].item()
         ([1.0, 1.0], 4.0)
     """
-    return descend(*as_system(x, y), *_settings(max_steps, tol), optimizer, history)
+    return _fit(*as_system(x, y), max_steps, tol, optimizer, history)
 
 
-def _settings(max_steps: int, tol: float | Array | None) -> tuple[int, Any]:
-    return as_count("max_steps", max_steps, 0), None if tol is None else as_setting("tol", tol, 0)
+def _fit(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool) -> Descent:
+    tol = None if tol is None else as_setting("tol", tol, 0)
+    settings = as_count("max_steps", max_steps, 0), tol, optimizer, history
+    y = None if y is None else as_float(y, "y")
+    if optimizer is None and y is not None and (host := _offsets.in_float64(y, tol, x=x)):
+        # Taking the steadiest column out of the others spans the same outputs, without the offsets.
+        x, means = host[0], host[0].mean(0)
+        steadiest = np.argmax(np.abs(means) / (x.std(0) + 1e-300 + 1e-15 * np.abs(means)))
+        shares = np.where(np.arange(len(means)) == steadiest, 0, means / (means[steadiest] or 1))
+        level = x - np.outer(x[:, steadiest], shares)
+        level *= np.abs(level).max(0) > 1e-13 * np.abs(x).max(0)
+        result = _fit(np.float32(level), y, *settings)
+        if not is_traced(result.value):
+            return result._replace(value=_offsets.solve(x, level @ np.asarray(result.value)))
+    x = as_float(x, "x")
+    alike = _columns_alike(x)  # where that is known, it spares compiling the direct solver
+    return descend(x, y, *settings, any_units=is_traced(alike) or not alike)
 
 
-@jit("max_steps", "optimizer", "history")
+@jit()
+def _columns_alike(x: Array) -> Array:
+    return are_alike(jnp.abs(x).max(0))
+
+
+@jit("max_steps", "optimizer", "history", "any_units")
 def descend(
     x: Array,
     y: Array | None,
@@ -100,34 +128,52 @@ def descend(
     tol: Any = None,
     optimizer: optax.GradientTransformation | None = None,
     history: bool = False,
+    any_units: bool = False,
 ) -> Descent:
-    """`solve_gd` without the checks. A `y` of None stands for the identity."""
-    x, y = float_system(x, y)
-    # (Xᵀ)⁺ = (X⁺)ᵀ has fewer columns to find, but another loss curve.
-    flip = y is None and x.shape[0] > x.shape[1] and optimizer is None and not history
-    a = x.T if flip else x
-    b = jnp.eye(len(a), dtype=a.dtype) if y is None else y.reshape(len(y), -1)
+    """`solve_gd` without the checks, for columns of like size unless `any_units`.
+
+    A `y` of None stands for the identity.
+    """
+    system = float_system(x, y)
+    x, y = lax.stop_gradient(system)
     if tol is None:
         units = CONJUGATE_TOLERANCE if optimizer is None else OPTIMIZER_TOLERANCE
         tol = units * jnp.finfo(x.dtype).eps
-    a, b, tol = lax.stop_gradient((a, b, jnp.asarray(tol, x.dtype)))
+    tol = lax.stop_gradient(jnp.asarray(tol, x.dtype))
+    alike = _columns_alike(x) if any_units else np.True_
+    sizes = jnp.where(alike, magnitude(x), magnitude(x, 0))
+    # (Xᵀ)⁺ = (X⁺)ᵀ has fewer columns to find, but another loss curve.
+    flip = y is None and x.shape[0] > x.shape[1] and optimizer is None and not history
+    b = jnp.eye(x.shape[flip], dtype=x.dtype) if y is None else y.reshape(len(y), -1)
     if optimizer is None:
-        result = _conjugate_gradients(a, b, max_steps, tol, history)
+        result = _conjugate_gradients(
+            (x / sizes).T if flip else x / sizes, b, max_steps, tol, history
+        )
     else:
-        result = _optimise(a, b, max_steps, tol, history, optimizer)
-    value = result.value.T if flip else result.value
+        result = _optimise(x, b, sizes, max_steps, tol, history, optimizer)
+    value = (result.value.T if flip else result.value) / sizes.T
+    if any_units:  # the smallest answer for scaled columns is not the smallest in the user's units
+        found = value
+
+        def smallest() -> Array:
+            if y is None:
+                return matmul(matmul(least_squares(x, None, any_units=True), x), found)
+            return least_squares(x, matmul(x, found), any_units=True)
+
+        value = jnp.where(alike, found, lax.cond(everywhere(alike), lambda: found, smallest))
     value = value if y is None else value.reshape(x.shape[1:] + y.shape[1:])
-    return result._replace(value=_as_exact_answer(value, x, y))
+    return result._replace(value=_as_exact_answer(any_units, value, *system))
 
 
-@jax.custom_jvp
-def _as_exact_answer(value: Array, x: Array, y: Array | None) -> Array:
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _as_exact_answer(any_units: bool, value: Array, x: Array, y: Array | None) -> Array:
     return value
 
 
 @_as_exact_answer.defjvp
-def _as_exact_answer_jvp(primals: Any, tangents: Any) -> tuple[Array, Array]:
-    return _as_exact_answer(*primals), jax.jvp(least_squares, primals[1:], tangents[1:])[1]
+def _as_exact_answer_jvp(any_units: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    exact = partial(least_squares, any_units=any_units)
+    return _as_exact_answer(any_units, *primals), jax.jvp(exact, primals[1:], tangents[1:])[1]
 
 
 def _squares(a: Array) -> Array:
@@ -162,76 +208,70 @@ def _run(
     state = start, jnp.zeros_like(start.loss, jnp.int32)
     if not history:
         return *lax.while_loop(going, advance, state), None
-    state, losses = lax.scan(record, state, length=max_steps + 1)
+    state, losses = scan(record, state, length=max_steps + 1)
     return *state, losses
 
 
 def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history: bool) -> Descent:
     """Each column has its own step size, and rests once solved: more steps would amplify noise."""
-    x_scale, y_scale = magnitude(x), magnitude(y, axis=0)
-    x, y = x / x_scale, y / y_scale
-    x2 = (x * x).sum()
+    y_scale = magnitude(y, axis=0)
+    y, x2 = y / y_scale, (x * x).sum()
 
-    def assess(w: Array, error: Array, tol: Array) -> tuple[Array, Array, Array, Array]:
+    def assess(w: Array, error: Array, direction: Array, before: Array) -> _Search:
+        """Find the next direction. `before` is the squared slope that the last one began with."""
         slope = matmul(x.T, error)
         error2, slope2 = _squares(error), _squares(slope)
-        done = _solved(x2, _squares(w), error2, slope2, tol)
-        return (error2 * y_scale**2).sum(), done, slope, slope2
+        # A step leaves no slope along its direction, until the slope is all rounding error.
+        stalled = jnp.abs((direction * slope).sum(0, keepdims=True)) > before / STALLED
+        reachable = jnp.where(stalled, tol + DRIFT * jnp.finfo(x.dtype).eps, tol)
+        done = _solved(x2, _squares(w), error2, slope2, reachable)
+        direction = slope + jnp.where(done, 0, slope2 / before) * direction
+        return _Search(w, (error2 * y_scale**2).sum(), done, (error, direction, slope2))
 
     def step(search: _Search) -> _Search:
-        error, direction, previous2 = search.rest
+        error, direction, slope2 = search.rest
         image = matmul(x, direction)
-        size = jnp.where(search.done, 0, previous2 / _squares(image))
-        w, error = search.weights + size * direction, error - size * image
-        loss, done, slope, slope2 = assess(w, error, tol)
-        direction = slope + jnp.where(done, 0, slope2 / previous2) * direction
-        return _Search(w, loss, done, (error, direction, slope2))
+        size = jnp.where(search.done, 0, slope2 / _squares(image))
+        after = assess(search.weights + size * direction, error - size * image, direction, slope2)
+        return after._replace(done=after.done | search.done)
 
     zero = 0 * matmul(x.T, y)  # NaN where the data are
-    loss, done, slope, slope2 = assess(zero, y, tol)
-    end, steps, losses = _run(
-        step, _Search(zero, loss, done, (y, slope, slope2)), max_steps, history
-    )
+    end, steps, losses = _run(step, assess(zero, y, zero, y_scale), max_steps, history)
     w = end.weights
     error = y - matmul(x, w)
     slack = tol + DRIFT * jnp.finfo(x.dtype).eps
     drift2 = _squares(error - end.rest[0])
     converged = end.done & (drift2 <= slack**2 * (x2 * _squares(w) + _squares(y)))
-    return Descent(w * y_scale / x_scale, steps, converged.all(), losses)
+    return Descent(w * y_scale, steps, converged.all(), losses)
 
 
 def _optimise(
     x: Array,
     y: Array,
+    sizes: Array,
     max_steps: int,
     tol: Array,
     history: bool,
     optimizer: optax.GradientTransformation,
 ) -> Descent:
-    optimizer = optax.with_extra_args_support(optimizer)
-    x_scale, y_scale = magnitude(x), magnitude(y)
-
-    def loss(w: Array) -> Array:
-        return ((matmul(x, w) - y) ** 2).sum()
+    """The optimizer works in the user's units. It is judged, and answers, for X / sizes."""
+    loss, scaled, y_scale = partial(_equations.squared_error, x, y), x / sizes, magnitude(y)
 
     def assess(w: Array, state: optax.OptState) -> _Search:
-        error = matmul(x, w) - y
-        slope = matmul((x / x_scale).T, error / y_scale)
-        scaled = x / x_scale, w * x_scale / y_scale, error / y_scale, slope
-        x2, w2, error2, slope2 = ((a * a).sum() for a in scaled)
+        error, grad = (matmul(x, w) - y) / y_scale, _equations.gradient(x, y, w)
+        parts = scaled, w * sizes.T / y_scale, error, grad / sizes.T / y_scale / 2
+        x2, w2, error2, slope2 = ((a * a).sum() for a in parts)
         done = _solved(x2, w2, error2, slope2, tol) & jnp.isfinite(w2 + error2)
-        return _Search(w, (error**2).sum(), done, (2 * slope * x_scale * y_scale, state))
+        # A gradient too small for a float is no sign of a minimum.
+        done &= (sizes.min() * y_scale.min() > jnp.finfo(x.dtype).tiny ** 0.75) | (error2 == 0)
+        return _Search(w, loss(w), done, (grad, state))
 
     def step(search: _Search) -> _Search:
-        w, (grad, state) = search.weights, search.rest
-        with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
-            change, state = optimizer.update(
-                grad, state, w, value=search.loss, grad=grad, value_fn=loss
-            )
-        return assess(optax.apply_updates(w, change), state)
+        grad, state = search.rest
+        return assess(*optimize.step(optimizer, search.weights, state, search.loss, grad, loss))
 
     zero = 0 * matmul(x.T, y)
     end, steps, losses = _run(step, assess(zero, optimizer.init(zero)), max_steps, history)
     rounding = jnp.asarray(CONJUGATE_TOLERANCE * jnp.finfo(x.dtype).eps, x.dtype)
-    smallest = _conjugate_gradients(x, matmul(x, end.weights), MAX_STEPS, rounding, False)
+    smallest = _conjugate_gradients(scaled, matmul(x, end.weights), MAX_STEPS, rounding, False)
     return Descent(smallest.value, steps, end.done & smallest.converged, losses)

@@ -8,20 +8,23 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting
+from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is_traced
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc._core.scale import magnitude
+from jaxassoc.linear import _offsets
 from jaxassoc.linear._arrays import as_matrix, as_system, float_system
-from jaxassoc.linear._factorise import apply_pseudoinverse
+from jaxassoc.linear._factorise import apply_pseudoinverse, refined
 
 
 def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
-    """The Moore–Penrose pseudoinverse X⁺, for any shape and rank.
+    """The Moore–Penrose pseudoinverse X⁺, for any shape and rank (Rojas, chapter 12).
+
+    Its equation is `_equations.pseudoinverse`.
 
     Args:
         x: A real matrix, shape (m, n).
-        rtol: Singular values below rtol · σ_max count as zero. The default is
-            eps · max(8, √max(m, n)).
+        rtol: Singular values below rtol · σ_max count as zero. By default the rank is judged with
+            the columns scaled alike, whatever their units, at eps · max(8, √max(m, n)).
 
     Returns:
         X⁺, shape (n, m). It is all NaN if an entry of `x` is not finite.
@@ -30,7 +33,7 @@ def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
         >>> (25 * pinv([[1, 2], [2, 4]])).round(3).tolist()
         [[1.0, 2.0], [2.0, 4.0]]
     """
-    return least_squares(as_matrix(x, "x"), None, None, _as_rtol(rtol))
+    return _fit(as_matrix(x, "x"), None, None, rtol)
 
 
 def solve(
@@ -53,32 +56,58 @@ def solve(
         >>> solve([[1, 0], [0, 1], [1, 1]], [1, 2, 3]).round(3).tolist()
         [1.0, 2.0]
     """
-    x, y = as_system(x, y)
-    return least_squares(x, y, as_optional_setting("ridge", ridge), _as_rtol(rtol))
+    return _fit(*as_system(x, y), as_optional_setting("ridge", ridge), rtol)
 
 
-def _as_rtol(rtol: float | Array | None) -> Any:
-    return None if rtol is None else as_setting("rtol", rtol, 0)
+def _fit(x: Array, y: Array | None, ridge: Any, rtol: Any) -> Array:
+    rtol = None if rtol is None else as_setting("rtol", rtol, 0)
+    if y is not None and is_traced(y) and _offsets.has_offset(x) and y.dtype == jnp.float32:
+        return matmul(_fit(x, None, ridge, rtol), y)
+    if host := _offsets.in_float64(ridge, rtol, x=x, y=y):
+        return _offsets.solve(*host)
+    if not any(map(is_traced, (x, y, ridge, rtol))):
+        # Most matrices need only the first method, which spares them compiling the others.
+        weights, trusted = _first_method(x, y, ridge, rtol)
+        if not is_traced(trusted) and trusted:
+            return weights
+    return least_squares(x, y, ridge, rtol, any_units=rtol is None)
+
+
+@jit("any_units")
+def least_squares(
+    x: Array, y: Array | None, ridge: Any = None, rtol: Any = None, any_units: bool = False
+) -> Array:
+    """`solve` without the checks, for columns of like size unless `any_units`.
+
+    A `y` of None stands for the identity.
+    """
+    return _solve(ridge is not None, any_units, *_in_floats(x, y, ridge, rtol))
 
 
 @jit()
-def least_squares(x: Array, y: Array | None, ridge: Any = None, rtol: Any = None) -> Array:
-    """`solve` without the checks. A `y` of None stands for the identity."""
+def _first_method(x: Array, y: Array | None, ridge: Any, rtol: Any) -> tuple[Array, Array]:
+    return apply_pseudoinverse(*_in_floats(x, y, ridge, rtol), rtol is None, quick=True)
+
+
+def _in_floats(x: Array, y: Array | None, ridge: Any, rtol: Any) -> tuple[Array, Any, Array, Array]:
     x, y = float_system(x, y)
     if rtol is None:
         rtol = float(jnp.finfo(x.dtype).eps) * max(8, math.sqrt(max(x.shape)))
-    penalised = ridge is not None
-    ridge, rtol = (jnp.asarray(v, x.dtype) for v in (ridge if penalised else 0, rtol))
-    return _solve(penalised, x, y, jnp.where(ridge >= 0, ridge, jnp.nan), rtol)
+    ridge, rtol = (jnp.asarray(v, x.dtype) for v in (0 if ridge is None else ridge, rtol))
+    return x, y, jnp.where(ridge >= 0, ridge, jnp.nan), rtol
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _solve(penalised: bool, x: Array, y: Array | None, ridge: Array, rtol: Array) -> Array:
-    return apply_pseudoinverse(x, y, ridge, rtol)
+@partial(jax.custom_jvp, nondiff_argnums=(0, 1))
+def _solve(
+    penalised: bool, any_units: bool, x: Array, y: Array | None, ridge: Array, rtol: Array
+) -> Array:
+    return apply_pseudoinverse(x, y, ridge, rtol, any_units)[0]
 
 
 @_solve.defjvp
-def _solve_jvp(penalised: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
+def _solve_jvp(
+    penalised: bool, any_units: bool, primals: Any, tangents: Any
+) -> tuple[Array, Array]:
     (x, y, ridge, rtol), (dx, dy, dridge, _) = primals, tangents
     # The derivative goes as the inverse square of the scale, and would leave a float's range.
     shrink = 1 / magnitude(jnp.maximum(jnp.abs(x).max(), jnp.sqrt(ridge)))
@@ -88,31 +117,34 @@ def _solve_jvp(penalised: bool, primals: Any, tangents: Any) -> tuple[Array, Arr
         ridge * shrink * shrink,
         dridge * shrink * shrink,
     )
-    if x.shape[0] > x.shape[1]:
-        p, dp = (a.T for a in _wide_jvp(penalised, x.T, dx.T, ridge, dridge, rtol))
-    else:
-        p, dp = _wide_jvp(penalised, x, dx, ridge, dridge, rtol)
+    tall = x.shape[0] > x.shape[1]
+
+    def turn(a: Array) -> Array:
+        return a.T if tall else a
+
+    p = whole = _solve(penalised, any_units, x, None, ridge, rtol)
+    extended = x
+    if penalised:  # P is a corner of the plain pseudoinverse of X extended by √λ I
+        extension = jnp.sqrt(ridge) * jnp.eye(min(x.shape), dtype=x.dtype)
+        extended = jnp.concatenate([x, extension], int(not tall))
+        whole = _solve(False, any_units, extended, None, jnp.zeros_like(ridge), rtol)
+    dp = turn(_wide_change(turn(x), turn(dx), dridge, turn(p), turn(extended), turn(whole)))
     if y is None:
         return p * shrink, dp * shrink
-    return matmul(p, y * shrink), matmul(dp, y * shrink) + matmul(p, dy * shrink)
+    y, dy = y * shrink, dy * shrink
+    return refined(x, y, ridge, partial(matmul, p)), matmul(dp, y) + matmul(p, dy)
 
 
-def _wide_jvp(
-    penalised: bool, x: Array, dx: Array, ridge: Array, dridge: Array, rtol: Array
-) -> tuple[Array, Array]:
-    """P = Xᵀ(XXᵀ + λI)⁺ and its change (Golub and Pereyra, 1973), with no n × n product.
-
-    P is the top of the plain pseudoinverse of [X, √λ I], so one formula serves every λ.
-    """
+def _wide_change(
+    x: Array, dx: Array, dridge: Array, p: Array, extended: Array, whole: Array
+) -> Array:
+    """The change in P = Xᵀ(XXᵀ + λI)⁺ (Golub and Pereyra, 1973), with no n × n product."""
     eye = jnp.eye(len(x), dtype=x.dtype)
-    p = whole = _solve(penalised, x, None, ridge, rtol)
-    extended = x
-    if penalised:
-        extended = jnp.hstack([x, jnp.sqrt(ridge) * eye])
-        whole = _solve(False, extended, None, jnp.zeros_like(ridge), rtol)
     inverse_gram, unreached = matmul(whole.T, whole), eye - matmul(extended, whole)
+    # At full rank this is rounding error, which columns of unlike size would magnify.
+    unreached = jnp.where(jnp.trace(unreached) < 0.5, 0, unreached)
     moved = matmul(dx, p)
     inner = (
         matmul(moved.T, unreached) - moved - matmul(matmul(x, dx.T) + dridge * eye, inverse_gram)
     )
-    return p, matmul(p, inner) + matmul(dx.T, inverse_gram)
+    return matmul(p, inner) + matmul(dx.T, inverse_gram)

@@ -1,20 +1,21 @@
-"""Three ways to the pseudoinverse, from the fastest to the most general.
+"""Ways to the pseudoinverse, from the fastest to the most general, each as a product of factors.
 
-For a wide X, each writes Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` shaped like X and a small
-square `core`. The first two check their own result, and hand over when they cannot vouch for it.
+The first two check their own result, and hand over to the equation when they cannot vouch for it.
+For a wide X they write Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` shaped like X and `core` small.
 """
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.custom_batching import sequential_vmap
 
 from jaxassoc._core.jax import matmul
-from jaxassoc._core.sharding import devices_under
-from jaxassoc.linear import _gram
+from jaxassoc._core.scale import magnitude
+from jaxassoc.linear import _equations, _gram
+from jaxassoc.linear._lapack import lapack
+from jaxassoc.linear._pivoting import are_alike, by_pivoting
 
 # Inverting a Gram matrix loses a few units of rounding for each unit of its estimated condition.
 CONDITION_LIMIT = 32
@@ -23,35 +24,80 @@ SUSPECT = 8
 
 
 class _Attempt(NamedTuple):
-    rows: Array
-    core: Array
+    factors: tuple[Array, ...]
     trusted: Array
 
 
-def apply_pseudoinverse(x: Array, y: Array | None, ridge: Array, rtol: Array) -> Array:
-    """(XᵀX + λI)⁺XᵀY, where a Y of None stands for the identity."""
+def apply_pseudoinverse(
+    x: Array, y: Array | None, ridge: Array, rtol: Array, any_units: bool, quick: bool = False
+) -> tuple[Array, Array]:
+    """(XᵀX + λI)⁺XᵀY, where a Y of None stands for the identity, and whether to trust it.
+
+    With `any_units`, the rank is judged with the columns scaled alike. If `quick`, only the first
+    method is tried.
+    """
     tall = x.shape[0] > x.shape[1]
 
-    def wide(x: Array) -> Array:
-        return x.T if tall else x
+    def finish(attempt: _Attempt) -> tuple[Array, Array]:
+        def apply(*right: Array) -> Array:
+            return reduce(lambda a, factor: matmul(factor, a), (*attempt.factors, *right)[::-1])
 
-    def finish(rows: Array, core: Array, trusted: Array) -> tuple[Array, Array]:
-        first, second = (_transposed(core), rows) if tall else (rows.T, core)
-        return matmul(first, second if y is None else matmul(second, y)), trusted
+        return apply() if y is None else refined(x, y, ridge, apply), attempt.trusted
 
-    def retry(last: tuple[Array, Array], method: Callable[..., _Attempt], source: Array) -> Any:
+    def by_gram(gram: Array) -> _Attempt:
+        squares = _diagonal(gram)
+        if not (any_units and tall):
+            return _from_core(tall, x.T if tall else x, *_invert(gram, squares != 0, ridge, rtol))
+        core, trusted = _invert(gram, squares != 0, ridge, jnp.zeros_like(rtol))
+        in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (peaks == 0)
+        return _from_core(tall, x.T, core, trusted & in_range.all())
+
+    def by_rotation(gram: Array) -> _Attempt:
+        rows, core, trusted, dropped = _rotate(x.T if tall else x, gram, ridge, rtol)
+        if any_units and not tall:  # what is dropped must be noise in a small column too
+            lost = (jnp.where(dropped[:, None], rows, 0) ** 2).sum(0)
+            trusted &= alike | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
+        return _from_core(tall, rows, core, trusted)
+
+    def by_svd(x: Array) -> _Attempt:
+        usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
+        inverse = jnp.where(usable, _equations.pseudoinverse(x, ridge, rtol), jnp.nan)
+        return _Attempt((inverse,), jnp.ones_like(usable))
+
+    def by_columns(x: Array) -> _Attempt:
+        sizes = magnitude(x, 0)
+        noise = rtol * jnp.linalg.norm(x / sizes, axis=0)
+        return _Attempt(by_pivoting(x / sizes, sizes[0], noise, ridge), jnp.isfinite(sizes).all())
+
+    def retry(last: Any, method: Callable[[Array], _Attempt], source: Array, suits: Any) -> Any:
         # A loop of at most one turn: under vmap, lax.cond would run the method every time.
         def body(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             tried = state[2]
             # Depending on the loop's state stops XLA from hoisting the work out of the loop.
-            return *finish(*method(jnp.where(tried, 0, source))), jnp.ones_like(tried)
+            return *finish(method(jnp.where(tried, 0, source))), jnp.ones_like(tried)
 
-        return lax.while_loop(lambda state: ~state[2], body, (*last, last[1]))[:2]
+        skip = last[1] | jnp.logical_not(suits)
+        return lax.while_loop(lambda state: ~state[2], body, (*last, skip))[:2]
 
-    gram = _gram.gram(x)
-    result = finish(wide(x), *_invert(gram, _diagonal(gram) != 0, ridge, rtol))
-    result = retry(result, lambda gram: _by_rotation(wide(x), gram, ridge, rtol), gram)
-    return retry(result, lambda x: _by_svd(wide(x), ridge, rtol), x)[0]
+    peaks, gram = jnp.abs(x).max(0), _gram.gram(x)
+    alike = are_alike(peaks) if any_units else True
+    result = finish(by_gram(gram))
+    if quick:
+        return result
+    result = retry(result, by_rotation, gram, alike if tall else True)
+    result = retry(result, by_svd, x, alike)
+    return retry(result, by_columns, x, True) if any_units else result
+
+
+def refined(x: Array, y: Array, ridge: Array, apply: Callable[[Array], Array]) -> Array:
+    """X⁺Y, solved again for what it leaves over, since long sums lose a small weight's digits."""
+    weights = apply(y)
+    change = apply(y - matmul(x, weights))
+    return weights + jnp.where((ridge == 0) & jnp.isfinite(change), change, 0)
+
+
+def _from_core(tall: bool, rows: Array, core: Array, trusted: Array) -> _Attempt:
+    return _Attempt((_transposed(core), rows) if tall else (rows.T, core), trusted)
 
 
 def _transposed(square: Array) -> Array:
@@ -84,13 +130,13 @@ def _invert(gram: Array, kept: Array, ridge: Array, rtol: Array) -> tuple[Array,
     return inverse * scale, (condition < CONDITION_LIMIT) & above_cutoff & in_range
 
 
-def _by_rotation(x: Array, gram: Array, ridge: Array, rtol: Array) -> _Attempt:
+def _rotate(x: Array, gram: Array, ridge: Array, rtol: Array) -> tuple[Array, Array, Array, Array]:
     """Rotate by the Gram matrix's eigenvectors, which leaves the rows nearly orthogonal.
 
     The rotation loses no accuracy, however rough the eigenvectors. Small singular values become
     short rows, which do not trouble elimination, and dependent rows shrink to rounding error.
     """
-    rotation, values = _lapack(partial(lax.linalg.eigh, symmetrize_input=False), gram.T)
+    rotation, values = lapack(partial(lax.linalg.eigh, symmetrize_input=False), gram.T)
     rows = matmul(_transposed(rotation), x)
     gram = _gram.gram(rows)
     cutoff = rtol**2 * values.max()
@@ -101,23 +147,4 @@ def _by_rotation(x: Array, gram: Array, ridge: Array, rtol: Array) -> _Attempt:
     remainder = jnp.where(kept[:, None] | kept[None, :], 0, gram - matmul(mix, gram))
     trusted &= (mix**2).sum() < CONDITION_LIMIT * jnp.finfo(x.dtype).eps
     trusted &= jnp.linalg.norm(remainder / values.max()) <= rtol**2
-    return _Attempt(rows, matmul(inverse, (rotation + matmul(rotation, mix)).T), trusted)
-
-
-def _by_svd(x: Array, ridge: Array, rtol: Array) -> _Attempt:
-    # LAPACK is faster on the tall transpose.
-    right, values, left = _lapack(partial(jnp.linalg.svd, full_matrices=False), x.T)
-    gains = jnp.where(values <= rtol * values[0], 0, 1 / (values + ridge / values))
-    usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
-    return _Attempt(right.T, jnp.where(usable, gains[:, None] * left, jnp.nan), usable)
-
-
-def _lapack(decompose: Callable[[Array], Any], x: Array) -> Any:
-    """Decompose the finite part of `x`, on a CPU one matrix of a `vmap` at a time.
-
-    jaxlib's batched calls wait on the thread pool that runs them, so two at once hang two cores.
-    """
-    x = jnp.where(jnp.isfinite(x), x, 0)
-    if devices_under(x) > 1:
-        return decompose(x)
-    return lax.platform_dependent(x, cpu=sequential_vmap(decompose), default=decompose)
+    return rows, matmul(inverse, (rotation + matmul(rotation, mix)).T), trusted, ~kept

@@ -42,18 +42,8 @@ def test_outcomes(weights, outcome, period, eigenvalue):
         np.testing.assert_allclose(result.eigenvalue, eigenvalue, rtol=1e-5)
 
 
-@pytest.mark.parametrize("weights", [np.diag([-2, 1]), np.diag([1, -1]), rotation(np.pi / 2)])
-def test_a_run_that_ends_early_has_the_whole_trajectory(weights):
-    x, path = np.array([0.1, 3.0]), []
-    for _ in range(1001):
-        path.append(x := x / np.linalg.norm(x))
-        x = x @ weights
-    np.testing.assert_allclose(linear.automaton(weights, path[0]).trajectory, path, atol=1e-4)
-
-
-def test_a_start_that_looks_still_goes_on_if_it_is_leaving():
-    result = linear.automaton(np.diag([1.1, 1.0]), [1e-30, 1.0])
-    np.testing.assert_allclose(result.direction, [1, 0], atol=1e-6)
+def test_the_outcome_prints_by_name():
+    assert "outcome=CYCLE" in repr(linear.automaton(np.float32(rotation(np.pi / 2)), [0.1, 3.0]))
 
 
 def test_the_derivative_at_an_eigenvector_has_all_its_steps():

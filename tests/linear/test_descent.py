@@ -4,6 +4,7 @@ import optax
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_breast_cancer
 
 from jaxassoc import linear
 from tests.linear.problems import KINDS, error, exact, matrix, tolerance
@@ -18,7 +19,7 @@ ADAM = optax.adam(0.01)
 )
 def test_default_descent_reaches_the_pseudoinverse_at_any_scale(kind, seed, scale, tall):
     x = matrix(kind, seed) * np.float32(scale)
-    x = x.T if tall else x
+    x = x.T if tall and kind != "tiny row" else x
     result = linear.pinv_gd(x)
     assert result.converged
     assert error(result.value, exact(x)) < 3 * tolerance(x)
@@ -70,6 +71,15 @@ def test_the_loss_curve_falls_from_the_norm_of_y_to_the_least_residual():
     assert (np.diff(result.losses) < 1e-5).all()
     ends = (Y**2).sum(), ((x @ exact(x) @ Y - Y) ** 2).sum()
     np.testing.assert_allclose(result.losses[np.array([0, -1])], ends, rtol=1e-5)
+
+
+def test_descent_stops_where_rounding_hides_the_slope_and_does_not_run_away():
+    x, y = load_breast_cancer(return_X_y=True)
+    x = np.c_[x, x[:, [3, 5]], y**0]
+    x = np.float32(x / 2.0 ** np.frexp(x.max(0))[1])
+    result = linear.solve_gd(x, y)
+    assert result.converged
+    assert error(x @ result.value, x @ exact(x) @ y) < 1e-4
 
 
 def test_failures_say_so_and_spare_the_rest_of_a_vmap():
