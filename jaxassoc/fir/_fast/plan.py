@@ -114,12 +114,15 @@ def choose_cut(
     layers: Layers, recordings: int, time: int, devices: int, least: int, most: int
 ) -> Cut:
     """Pairs of pieces, in which a layer holds between `least` and `most` values if it can."""
-    values = recordings * time * max(max(layer.shape[1:]) for layer in layers)
+    # A dilated layer runs in blocks of one sample, so it holds a copy of its signal for each tap.
+    widths = (max(*a.shape[1:], a.shape[0] * min(a.shape[1:]) * (a.dilation > 1)) for a in layers)
+    values = recordings * time * max(widths)
     pairs = math.ceil(values / (2 * most)) if values >= 2 * least else 0
     # Overlap and padding may add an eighth to the work, and no more.
     overlap = sum(map(span, layers))
     in_time = 2 * min(pairs, time // (16 * (overlap + len(layers))))
-    counts = range(2 * min(pairs, recordings // 2), 0, -2) if devices == 1 else ()
+    divisible = devices == 1 and (in_time or pairs >= 4)  # short recordings gain only if many
+    counts = range(2 * min(pairs, recordings // 2), 0, -2) if divisible else ()
     in_recordings = next((n for n in counts if -recordings % n <= recordings / 16), 0)
     if 2 * in_recordings > in_time:
         return Cut(in_recordings, 0)
