@@ -4,8 +4,11 @@ The load is patterns per unit, m/n. An overlap is s · x / n, from −1 to 1. Ev
 elementwise. An argument out of range is refused, or gives NaN if it is traced.
 """
 
+import inspect
 import math
 from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -26,32 +29,46 @@ __all__ = [
     "thermal_overlap",
 ]
 
-
-def _within(name: str, value: ArrayLike, low: float, high: float = math.inf) -> Array:
-    value = as_float(value, name)
-    check_range(name, value, low, high)
-    return (
-        jnp.where((value >= low) & (value <= high), value, jnp.nan) if is_traced(value) else value
-    )
+F = TypeVar("F", bound=Callable[..., Array])
 
 
+def _elementwise(**ranges: tuple[float, float]) -> Callable[[F], F]:
+    """Compile a formula, and keep each of its arguments within a range."""
+
+    def within(name: str, value: ArrayLike) -> Array:
+        value, (low, high) = as_float(value, name), ranges[name]
+        check_range(name, value, low, high)
+        inside = (value >= low) & (value <= high) if is_traced(value) else None
+        return value if inside is None else jnp.where(inside, value, jnp.nan)
+
+    def decorate(formula: F) -> F:
+        compiled, signature = jit()(formula), inspect.signature(formula)
+
+        @wraps(formula)
+        def checked(*args: Any, **kwargs: Any) -> Array:
+            given = signature.bind(*args, **kwargs)
+            given.apply_defaults()
+            return compiled(*(within(*named) for named in given.arguments.items()))
+
+        return cast(F, checked)
+
+    return decorate
+
+
+@_elementwise(load=(0, math.inf))
 def one_step_error(load: ArrayLike) -> Array:
     """The chance that one update of a Hebb memory flips a stored bit: Φ(−1/√load).
 
-    It assumes a zero diagonal. Further updates make errors grow: see `critical_load`.
+    It assumes a zero diagonal (Rojas, chapter 12). Further updates make errors grow: see `critical_load`.
 
     Examples:
         >>> round(float(one_step_error(0.1848)), 4)
         0.01
     """
-    return _one_step_error(_within("load", load, 0))
-
-
-@jit()
-def _one_step_error(load: Array) -> Array:
     return ndtr(-lax.rsqrt(load))
 
 
+@_elementwise(error=(0, 0.5))
 def one_step_load(error: ArrayLike) -> Array:
     """The load at which `one_step_error` reaches `error`, which is at most ½.
 
@@ -59,11 +76,6 @@ def one_step_load(error: ArrayLike) -> Array:
         >>> round(float(one_step_load(0.01)), 4)
         0.1848
     """
-    return _one_step_load(_within("error", error, 0, 0.5))
-
-
-@jit()
-def _one_step_load(error: Array) -> Array:
     return 1 / ndtri(error) ** 2
 
 
@@ -118,6 +130,7 @@ def sequence_load() -> Array:
     return _peak(_sequence_load, jnp.dtype("float32"))[1]
 
 
+@_elementwise(load=(0, math.inf))
 def retrieval_overlap(load: ArrayLike) -> Array:
     """The overlap on which iterated Hebb recall settles. It is 0 above `critical_load`.
 
@@ -125,17 +138,13 @@ def retrieval_overlap(load: ArrayLike) -> Array:
         >>> [round(float(q), 2) for q in retrieval_overlap([0.05, 0.1379, 0.14])]
         [1.0, 0.97, 0.0]
     """
-    return _retrieval_overlap(_within("load", load, 0))
-
-
-@jit()
-def _retrieval_overlap(load: Array) -> Array:
     edge, most = _peak(_hebb_load, load.dtype)
     ends = jnp.full_like(load, edge), jnp.full_like(load, 7)  # erf(7) rounds to 1
     y = _root(lambda y: _hebb_load(y) - jnp.where(load > most, 0.1, load), *ends)
     return jnp.where(load > most, 0, erf(y)) + 0 * jnp.sign(load)
 
 
+@_elementwise(temperature=(0, math.inf))
 def thermal_overlap(temperature: ArrayLike) -> Array:
     """The overlap q = tanh(q/T) under Glauber updates at low load. It is 0 from T = 1 up.
 
@@ -143,16 +152,12 @@ def thermal_overlap(temperature: ArrayLike) -> Array:
         >>> round(float(thermal_overlap(0.5)), 4)
         0.9575
     """
-    return _thermal_overlap(_within("temperature", temperature, 0))
-
-
-@jit()
-def _thermal_overlap(temperature: Array) -> Array:
     cool = jnp.where(temperature >= 1, 0.5, jnp.maximum(temperature, 0.01))
     q = _root(lambda q: jnp.tanh(q / cool) - q, jnp.zeros_like(cool), jnp.ones_like(cool))
     return jnp.where(temperature >= 1, 0, q) + 0 * cool
 
 
+@_elementwise(kappa=(0, math.inf))
 def gardner_load(kappa: ArrayLike = 0.0) -> Array:
     """The most load that any weights can hold with margin κ: 1 / ((1 + κ²) Φ(κ) + κ φ(κ)).
 
@@ -160,15 +165,11 @@ def gardner_load(kappa: ArrayLike = 0.0) -> Array:
         >>> [round(float(load), 4) for load in gardner_load([0, 1])]
         [2.0, 0.5196]
     """
-    return _gardner_load(_within("kappa", kappa, 0))
-
-
-@jit()
-def _gardner_load(kappa: Array) -> Array:
     density = jnp.exp(-(kappa**2) / 2) / math.sqrt(2 * math.pi)
     return 1 / ((1 + kappa**2) * ndtr(kappa) + kappa * density)
 
 
+@_elementwise(units=(2, math.inf))
 def storkey_capacity(units: ArrayLike) -> Array:
     """How many patterns Storkey's rule stores without error: n / √(2 ln n).
 
@@ -176,14 +177,10 @@ def storkey_capacity(units: ArrayLike) -> Array:
         >>> int(storkey_capacity(1000))
         269
     """
-    return _storkey_capacity(_within("units", units, 2))
-
-
-@jit()
-def _storkey_capacity(units: Array) -> Array:
     return units / jnp.sqrt(2 * jnp.log(units))
 
 
+@_elementwise(units=(2, math.inf), degree=(2, math.inf))
 def dense_capacity(units: ArrayLike, degree: ArrayLike) -> Array:
     """How many patterns a dense memory of degree d stores without error.
 
@@ -193,11 +190,6 @@ def dense_capacity(units: ArrayLike, degree: ArrayLike) -> Array:
         >>> round(float(dense_capacity(100, 3)))
         362
     """
-    return _dense_capacity(_within("units", units, 2), _within("degree", degree, 2))
-
-
-@jit()
-def _dense_capacity(units: Array, degree: Array) -> Array:
     n, d = jnp.broadcast_arrays(units, degree.astype(units.dtype))
     log_double_factorial = gammaln(2 * d - 1) - gammaln(d) - (d - 1) * math.log(2)
     return jnp.exp((d - 1) * jnp.log(n) - log_double_factorial) / (2 * jnp.log(n))

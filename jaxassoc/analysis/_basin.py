@@ -14,8 +14,7 @@ from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, as_count, as_key, check_option, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.analysis._equations import basin_index
-from jaxassoc.bits._packed import unpack
-from jaxassoc.bits._random import random_subsets
+from jaxassoc.bits._packed import random_subsets, unpack
 from jaxassoc.bits._twovalued import as_bits, nan_unless, recode
 
 ENUMERATED_UNITS = 16  # up to here, every cue is tried

@@ -159,14 +159,8 @@ def _find_cycles(successors: Any, words: Array, max_steps: int) -> tuple[Array, 
         ended = jnp.where(fixed, 1, jnp.where((new == landmark).all(1), turn - moved, 0))
         period, moves = jnp.where(searching, ended, period), turn & (turn - 1) == 0
         least = jnp.where(moves & (period == 0)[:, None], new, least)
-        return (
-            turn,
-            jnp.where(moves, turn, moved),
-            new,
-            jnp.where(moves, new, landmark),
-            least,
-            period,
-        )
+        moved, landmark = jnp.where(moves, turn, moved), jnp.where(moves, new, landmark)
+        return turn, moved, new, landmark, least, period
 
     start = jnp.int32(0), jnp.int32(0), words, words, words, jnp.zeros_like(words[:, 0], jnp.int32)
     return lax.while_loop(lambda c: (c[0] < max_steps) & (c[5] == 0).any(), advance, start)[4:]

@@ -21,8 +21,7 @@ from jaxassoc._core.inputs import (
 )
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
-from jaxassoc.bits._packed import num_words, unpack
-from jaxassoc.bits._random import random_subsets
+from jaxassoc.bits._packed import num_words, random_subsets, unpack
 from jaxassoc.bits._twovalued import (
     are_two_values,
     as_bits,

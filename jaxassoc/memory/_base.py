@@ -1,6 +1,7 @@
 """What every memory offers to recall and analysis."""
 
 import abc
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -149,3 +150,20 @@ class Memory(abc.ABC):
 
     def __repr__(self) -> str:
         return f"<{getattr(self, 'rule', type(self).__name__)} memory of shape {self.shape}>"
+
+
+def store_pairs(rule: Callable[[Array, Array], Memory], patterns: Array, targets: Array) -> Memory:
+    """The memory that a user's choice of rule makes of these pairs."""
+    try:
+        mem = rule(patterns, targets)
+    except TypeError:
+        try:
+            inspect.signature(rule).bind(patterns, targets)
+        except TypeError:
+            raise ValueError(
+                f"rule is {getattr(rule, '__name__', rule)!r}, but must be a function of patterns "
+                "and targets. Use memory.hebbian, memory.pseudoinverse or memory.dense."
+            ) from None
+        raise
+    Memory.check(mem, name="what rule returned")
+    return mem

@@ -12,8 +12,7 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._pairs import as_bit_rows
-from jaxassoc.memory._arguments import store_pairs
-from jaxassoc.memory._base import Memory
+from jaxassoc.memory._base import Memory, store_pairs
 from jaxassoc.memory._equations import recognise
 from jaxassoc.memory._passes import excitation
 from jaxassoc.memory._rules.dense import dense
