@@ -59,7 +59,7 @@ def _elementwise(**ranges: tuple[float, float]) -> Callable[[F], F]:
 def one_step_error(load: ArrayLike) -> Array:
     """The chance that one update of a Hebb memory flips a stored bit: Φ(−1/√load).
 
-    It assumes a zero diagonal (Rojas, chapter 12). Further updates make errors grow: see `critical_load`.
+    It assumes a zero diagonal (Rojas, chapter 12). For many updates, see `critical_load`.
 
     Examples:
         >>> round(float(one_step_error(0.1848)), 4)

@@ -35,18 +35,6 @@ def numpy_corrupt(x, flips):
     return damaged
 
 
-@case("bits.bipolar", **SIZES)
-def bipolar(rows, units):
-    x = bits.binary(bits.random(KEY, (rows, units)))
-    return Case(bits.bipolar, (x,), numpy(lambda x: signs(x > 0)), np.array_equal)
-
-
-@case("bits.binary", **SIZES)
-def binary(rows, units):
-    x = bits.random(KEY, (rows, units))
-    return Case(bits.binary, (x,), numpy(lambda x: (x > 0).astype(np.float32)), np.array_equal)
-
-
 @case("bits.random", **SIZES)
 def random(rows, units):
     def fair(*drawn):

@@ -130,18 +130,6 @@ def margin(pairs, units):
     return Case(memory.margin, (x,), numpy(adatron), equally_wide)
 
 
-@case("memory.dense", **STORED)
-def dense(pairs, units):
-    x, peers = patterns(pairs, units), numpy(lambda x: signs(x > 0))
-    return Case(memory.dense, (x,), peers, lambda mem, x: np.array_equal(mem.patterns, x))
-
-
-@case("memory.from_weights", **STORED)
-def from_weights(pairs, units):
-    w = memory.weights(memory.hebbian(patterns(pairs, units)))
-    return Case(memory.from_weights, (w,), numpy(np.copy), same_weights)
-
-
 @case("memory.weights", **STORED)
 def weights(pairs, units):
     x = patterns(pairs, units)
@@ -281,7 +269,7 @@ def heated(**size):
         return s
 
     def recall(mem, cues, key):
-        return memory.recall(mem, cues, key=key, temperature=0.5, max_steps=20)
+        return memory.recall(mem, cues, update="sync", key=key, temperature=0.5, max_steps=20)
 
     mem, cues = cued(**size)
     return Case(recall, (mem, cues, KEY), with_weights(glauber), as_near(cues))
@@ -351,18 +339,6 @@ LABELLED = {
     "usual": {"pairs": 1003, "units": 779, "cues": 301},
     "large": {"pairs": 10030, "units": 779, "cues": 301},
 }
-
-
-@case("memory.classifier", **LABELLED)
-def classifier(pairs, units, cues):
-    def store(x, labels):
-        return signs(x > 0), signs(labels[:, None] == np.unique(labels))
-
-    def agree(ours, theirs):
-        return all(map(np.array_equal, (ours.memory.patterns, ours.memory.targets), theirs))
-
-    arguments = patterns(pairs, units), jnp.arange(pairs) % 10
-    return Case(partial(memory.classifier, num_classes=10), arguments, numpy(store), agree)
 
 
 @case("memory.classify", **LABELLED)

@@ -90,7 +90,7 @@ def synchronous(rule, load, units, floor, cues=CUES):
 
 @speed
 def sync_recall():
-    for units, floor in (256, 1.7), (1000, 4), (4096, 4), (1531, None):
+    for units, floor in (256, 1.7), (1000, 5), (4096, 5), (1531, None):
         yield synchronous(memory.hebbian, 0.05, units, floor)
         yield synchronous(memory.pseudoinverse, 0.1, units, floor)
 
@@ -201,7 +201,7 @@ def many(memories, units, pairs, cues, floor):
 
 @speed
 def many_memories():
-    yield many(1000, 128, 8, 16, 2)
+    yield many(1000, 128, 8, 16, 3)
     yield many(301, 201, 11, 7, None)
 
 
@@ -219,6 +219,59 @@ def small_calls():
         yield Job(
             f"{name}, n = 64, one cue", call, peers, lambda a, _: (a == patterns[0]).all(), 1 / 6
         )
+
+
+def sparse_problem(units, pairs, on, kept, seed=0):
+    """Patterns with `on` bits each, and cues that keep some of those."""
+    ranks = np.random.default_rng(seed).random((pairs, units)).argsort(1)
+    return ranks < on, ranks < kept
+
+
+def numpy_winners(x, cues, k):
+    """The call that recalls by the k most excited units, from the covariance rule's matrix."""
+    centred = np.float32(x - x.mean())
+    weights = centred.T.copy() @ centred
+    np.fill_diagonal(weights, 0)
+
+    def update(on):
+        new = np.zeros_like(on)
+        np.put_along_axis(new, np.argpartition(on @ weights, -k)[:, -k:], 1, 1)
+        return new
+
+    return lambda: 2 * until_still(update, np.float32(cues), np.array_equal) - 1
+
+
+@report
+def sparse_accuracy():
+    problems = [sparse_problem(500, 200, 25, 10, seed) for seed in range(10)]
+    ways = {
+        "covariance, active=25": lambda x, s: memory.recall(memory.covariance(x), s, active=25)[0],
+        "the same in NumPy": lambda x, s: numpy_winners(x, s, 25)(),
+        "covariance, by threshold": lambda x, s: memory.recall(memory.covariance(x), s).state,
+        "hebbian": lambda x, s: memory.recall(memory.hebbian(x), s).state,
+        "dense": lambda x, s: memory.recall(memory.dense(x), s).state,
+    }
+
+    def row(name, target):
+        exact = [((np.asarray(ways[name](x, s)) > 0) == x).all(1).mean() for x, s in problems]
+        verdict = f"{target:.0%}" + " MISS" * bool(np.mean(exact) < target) if target else ""
+        return name, f"{np.mean(exact):.1%}", f"{min(exact):.1%}", verdict
+
+    header = ["200 patterns of 500 units, 25 on, cued by 10", "exact", "worst of 10 sets", "target"]
+    table(header, map(row, ways, [0.95, 0, 0, 0, 0]))
+
+
+@speed
+def sparse_recall():
+    def job(units, pairs, on):
+        x, cues = sparse_problem(units, pairs, on, on // 2)
+        mem, s = memory.covariance(x), jnp.asarray(cues)
+        name = f"covariance, n = {units}, m = {pairs}, {on} active"
+        peers = {"NumPy": lambda: numpy_winners(x, cues, on)}
+        return Job(name, lambda: memory.recall(mem, s, active=on).state, peers, mostly_equal, 1)
+
+    yield job(500, 200, 25)
+    yield job(2003, 301, 61)
 
 
 @report

@@ -13,7 +13,6 @@ def with_names(result: Any, field: str, codes: type[enum.IntEnum]) -> str:
     texts = {name: repr(value) for name, value in result._asdict().items()}
     held, names = getattr(result, field), {code.value: code.name for code in codes}
     if hasattr(held, "__array__") and not is_traced(held):
-        texts[field] = np.array2string(
-            np.asarray(held), separator=", ", formatter={"int": lambda i: names.get(i, str(i))}
-        )
+        by_name: Any = {"int": lambda code: names.get(code, str(code))}
+        texts[field] = np.array2string(np.asarray(held), separator=", ", formatter=by_name)
     return f"{type(result).__name__}({', '.join(f'{name}={text}' for name, text in texts.items())})"

@@ -19,25 +19,32 @@ class Ends(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """Pairs as ±1, and perhaps a cue for each with its mask."""
+    """Pairs as ±1, and perhaps a cue for each with the `known` and `active` of its recall."""
 
     patterns: np.ndarray
     targets: np.ndarray | None
     cues: Any
     known: Any
+    active: Any
 
     @property
     def wanted(self) -> np.ndarray:
         """Where each cue should end."""
         return self.patterns if self.targets is None else self.targets
 
-    def run(self, mem: memory.Memory) -> Ends:
+    def run(self, mem: memory.Memory, update: str = "sync") -> Ends:
         """Recall the cues, or with targets make one pass."""
         if self.targets is not None:
             outputs = np.asarray(memory.associate(mem, self.cues))
             return Ends(outputs, np.ones(outputs.shape[:-1], bool))
-        result = memory.recall(mem, self.cues, known=self.known)
-        return Ends(np.asarray(result.state), np.asarray(result.converged))
+        end = memory.recall(mem, self.cues, known=self.known, active=self.active, update=update)
+        return Ends(np.asarray(end.state), np.asarray(end.converged))
+
+    def kept(self, mem: memory.Memory, states: np.ndarray) -> np.ndarray:
+        """Which of these states one update leaves as they are, or takes to their target."""
+        if self.active is None:
+            return np.asarray(stable(mem, states, self.targets))
+        return ~np.asarray(memory.step(mem, states, active=self.active)[1])
 
     def exact(self, ends: Ends) -> np.ndarray:
         """Which cues ended where they should."""
@@ -46,7 +53,7 @@ class Attempt(NamedTuple):
     def score(self, mem: memory.Memory) -> int:
         """How many cues end where they should. Without cues, how many patterns are stable."""
         if self.cues is None:
-            return int(np.sum(np.asarray(stable(mem, self.patterns, self.targets))))
+            return int(self.kept(mem, self.patterns).sum())
         return int(self.exact(self.run(mem)).sum())
 
     def describe(self, ends: Ends) -> list[str]:
@@ -91,9 +98,8 @@ class Attempt(NamedTuple):
                 f"Ambiguity: {count} of the cues that failed are nearer another pattern than their "
                 "own, so no rule can be expected to recall them."
             )
-        if not ends.resting.all():
-            swept = memory.recall(mem, self.cues, known=self.known, update="async")
-            count = self.exact(Ends(np.asarray(swept.state), np.asarray(swept.converged))).sum()
+        if not ends.resting.all() and self.active is None:
+            count = self.exact(self.run(mem, "async")).sum()
             if count > (~failed).sum():
                 causes["cycles"] = f'Cycles: with update="async", {count} are recalled exactly.'
         return causes

@@ -11,7 +11,14 @@ from jax import Array, lax
 
 from jaxassoc import memory
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import ArrayLike, as_count, as_key, check_option, shape_error
+from jaxassoc._core.inputs import (
+    ArrayLike,
+    as_count,
+    as_key,
+    check_option,
+    check_range,
+    shape_error,
+)
 from jaxassoc._core.jax import jit
 from jaxassoc.analysis._equations import basin_index
 from jaxassoc.bits._packed import random_subsets, unpack
@@ -19,6 +26,7 @@ from jaxassoc.bits._twovalued import as_bits, nan_unless, recode
 
 ENUMERATED_UNITS = 16  # up to here, every cue is tried
 MOST_DISTANCES = 512  # beyond this many, some are measured and the rest interpolated
+MOST_SAMPLES = 2**20
 BLOCK_BITS = 2**20
 
 
@@ -79,6 +87,7 @@ def basin(
         if row.shape != (units,):
             raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
     settings = as_count("samples", samples, 2), update, as_count("max_steps", max_steps)
+    check_range("samples", samples, 2, MOST_SAMPLES)
     pattern, target = recode(pattern, "pattern"), recode(target, "target")
     return _basin(as_key(key), mem, pattern, target, bool(recurrent), *settings)
 

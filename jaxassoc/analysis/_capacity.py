@@ -15,6 +15,7 @@ from jaxassoc._core.inputs import (
     as_count,
     as_key,
     as_optional_setting,
+    as_setting,
     check_option,
     check_range,
     is_traced,
@@ -35,11 +36,15 @@ class Capacity(NamedTuple):
     Attributes:
         loads: The loads, rounded to whole patterns.
         noise: The shares of bits flipped, rounded to whole bits.
-        overlap: The mean overlap of the result with its pattern.
+        overlap: The mean overlap of the result with its pattern: the share of its on bits that
+            fire, less that of its off bits. So it is 0 with all units off, however sparse.
         overlap_error: Its standard error, over the trials.
         exact: The share of the cues that gave exactly their pattern.
         exact_error: Its standard error, over the trials.
         refused: The share of the trials in which the rule gave no valid memory.
+        wrong: The share of the bits that came out wrong, which `bit_error` also gives.
+        wrong_error: Its standard error, over the trials.
+        activity: The share of the bits that are on, for a pool or a given activity.
     """
 
     loads: Array
@@ -49,11 +54,14 @@ class Capacity(NamedTuple):
     exact: Array
     exact_error: Array
     refused: Array
+    wrong: Array | None = None
+    wrong_error: Array | None = None
+    activity: Array | None = None
 
     @property
     def bit_error(self) -> Array:
-        """The share of the bits that came out wrong. Its standard error is half the overlap's."""
-        return (1 - self.overlap) / 2
+        """The share of the bits that came out wrong."""
+        return (1 - self.overlap) / 2 if self.wrong is None else self.wrong
 
 
 def capacity(
@@ -64,6 +72,9 @@ def capacity(
     *,
     noise: ArrayLike = 0.0,
     correlation: float | Array = 0.0,
+    activity: float | Array | None = None,
+    erased: float | Array = 0.0,
+    active: int | None = None,
     trials: int = 20,
     cues: int = 32,
     update: str = "sync",
@@ -84,6 +95,9 @@ def capacity(
         loads: The patterns per unit to try.
         noise: The share of the bits to flip in each cue: one number, or several.
         correlation: The mean overlap between random patterns, from 0 to 1.
+        activity: The share of the bits that are on in each random pattern, to the nearest bit.
+        erased: The share of its on bits that each cue loses, before any noise.
+        active: As in `memory.recall`.
         trials: How many memories to build at each load.
         cues: How many cues to recall in each, taken from its patterns in turn.
         update: As in `memory.recall`. "async" goes in index order.
@@ -97,13 +111,11 @@ def capacity(
     """
     check_option("update", update, ("sync", "async"))
     correlation = as_optional_setting("correlation", correlation, 1)
-    if np.ndim(source) == 0:
-        pool, units = None, as_count("source", source)
-    elif correlation is not None:
-        raise ValueError("correlation is for random patterns, but source is a pool. Omit one.")
-    else:
-        pool = recode(as_bit_rows(source, "source"), "source")
-        units = pool.shape[1]
+    activity = None if activity is None else as_setting("activity", activity, 0, 1)
+    pool = None if np.ndim(source) == 0 else recode(as_bit_rows(source, "source"), "source")
+    units = as_count("source", source) if pool is None else pool.shape[1]
+    if sum(given is not None for given in (pool, correlation, activity)) > 1:
+        raise ValueError("A pool, correlation and activity each set the patterns. Give only one.")
     counts = _counts(loads, units, pool)
     noise = as_array(noise, "noise")
     check_range("noise", noise, 0, 1)
@@ -114,13 +126,15 @@ def capacity(
         key = jax.random.wrap_key_data(key)
     keys = key if key.ndim else jax.random.split(key, as_count("trials", trials))
     sizes = units, int(counts.max()), noisy, as_count("cues", cues)
-    design = Design(*sizes, update, as_count("max_steps", max_steps))
-    rule, setting, rows = afresh(rule), Setting(pool, noise, correlation), []
+    active = None if active is None else as_count("active", active)
+    design = Design(*sizes, update, as_count("max_steps", max_steps), active)
+    setting = Setting(pool, noise, correlation, activity, as_optional_setting("erased", erased, 1))
+    rule, rows = afresh(rule), []
     with progress_bar(len(counts), "capacity", progress and not is_traced(keys)) as bar:
         for count in counts.tolist():
             rows.append(jax.block_until_ready(run_trials(keys, rule, count, setting, design)))
             bar.update()
-    sweep, usable = _summarise(rows, (counts / units).astype(np.float32), noise, units)
+    sweep, usable = _summarise(rows, (counts / units).astype(np.float32), setting, units)
     if failed(usable):
         raise ValueError(
             "rule gave no valid memory in any trial. Call it on some patterns to see why: its "
@@ -151,9 +165,13 @@ def _counts(loads: ArrayLike, units: int, pool: Array | None) -> np.ndarray:
 
 
 @jit("units", summed=True)
-def _summarise(rows: list[Array], loads: Array, noise: Array, units: int) -> tuple[Capacity, Array]:
+def _summarise(
+    rows: list[Array], loads: Array, setting: Setting, units: int
+) -> tuple[Capacity, Array]:
     """The sweep from each load's trials, and whether any trial had a valid memory."""
-    results = jnp.stack(rows, 2)
+    results, activity = jnp.stack(rows, 2), setting.activity
     mean, error = results.mean(0), results.std(0, ddof=1) / len(results) ** 0.5
-    measurements = mean[0], error[0], mean[1], error[1], mean[2]
-    return Capacity(loads, flips(noise, units) / units, *measurements), (mean[2] < 1).any()
+    if setting.pool is not None:
+        activity = (setting.pool.mean() + 1) / 2
+    measured = mean[0], error[0], mean[1], error[1], mean[2], mean[3], error[3], activity
+    return Capacity(loads, flips(setting.noise, units) / units, *measured), (mean[2] < 1).any()

@@ -9,14 +9,14 @@ from jax import Array, lax
 
 from jaxassoc import bits, memory
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import as_count, as_key, check_option, is_traced
+from jaxassoc._core.inputs import as_count, as_key, check_option, check_range, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import nan_unless
 
 EXACT_UNITS = 20
 TRACED_LIMIT = 64
-BLOCK_BITS = 2**20
+BLOCK_BITS, MOST_BITS = 2**20, 2**31
 
 
 class Census(NamedTuple):
@@ -81,6 +81,7 @@ def census(
         )
     else:
         starts, max_steps = as_count("samples", samples, 2), as_count("max_steps", max_steps)
+        check_range("samples", starts, 2, MOST_BITS // units)
         tally = _sampled(as_key(key), mem, update, starts, max_steps)
     if limit is None:
         limit = TRACED_LIMIT if is_traced(tally.found) else int(tally.found)

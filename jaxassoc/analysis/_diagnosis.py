@@ -3,13 +3,14 @@
 import dataclasses
 import math
 import textwrap
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from jaxassoc import bits, linear, memory
+from jaxassoc import linear, memory
 from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
 from jaxassoc.analysis._attempt import Attempt, rows
+from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.analysis._stability import as_stored, stable
 
 SAMPLE = 2000  # the most patterns compared pairwise
@@ -23,8 +24,8 @@ class Diagnosis:
         stable: Which patterns are stored.
         load: Patterns per unit.
         overlap: The root mean square of the overlaps between patterns. Random ones have 1/√n.
-        causes: Why some fail: any of "span", "conflict", "correlation", "load", "noise" and
-            "weights", and for cues "occlusion", "ambiguity" and "cycles".
+        causes: Why some fail: any of "span", "freezing", "conflict", "sparseness", "correlation",
+            "load", "noise" and "weights", and for cues "occlusion", "ambiguity" and "cycles".
         alternatives: How many patterns each rule that was tried stores, or cues it recalls.
         recommended: The name of the rule to use instead, or None.
         report: All of this in words.
@@ -49,6 +50,7 @@ def diagnose(
     *,
     cues: ArrayLike = None,
     known: ArrayLike = None,
+    active: ArrayLike = None,
 ) -> Diagnosis:
     """Say what is stored, what is not, why, and which rule would do better.
 
@@ -62,6 +64,7 @@ def diagnose(
         cues: A damaged copy of each pattern, shape (..., pairs, inputs). They are recalled, or with
             targets associated, and the report says how the failures ended.
         known: Which bits of the cues are known, as in `memory.recall`.
+        active: How many units fire, likewise.
 
     Examples:
         >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
@@ -70,15 +73,18 @@ def diagnose(
         Patterns overlap by 0.00 (root mean square), where random ones would by 0.50.
     """
     pairs = as_stored(mem, patterns, targets)
-    if is_traced(verdict := stable(mem, *pairs[:2])):
+    if is_traced(stable(mem, *pairs[:2])):  # which also refuses what is not two-valued
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
-    x, kept = np.asarray(bits.bipolar(pairs.patterns)), np.asarray(verdict)
-    y = None if targets is None else np.asarray(bits.bipolar(pairs.targets))
+    x, y = _signs(pairs.patterns), None if targets is None else _signs(pairs.targets)
     cues = x if cues is None else as_array(cues, "cues")
     if cues.shape[-2:] != x.shape:
         raise shape_error("cues", cues, f"(..., {len(x)}, {x.shape[1]})", "Give one per pattern.")
     if known is not None and (y is not None or cues is x):
         raise ValueError("known is given, but needs cues, and a memory without targets.")
+    if active is not None and y is not None:
+        raise ValueError("active is given, but needs a memory without targets.")
+    attempt = Attempt(x, y, None if cues is x else cues, known, active)
+    kept = attempt.kept(mem, x)
     (count, units), rule = x.shape, getattr(mem, "rule", type(mem).__name__)
     stored = f"all {count}" if kept.all() else f"{kept.sum()} of {count}"
     lines = [f"The {rule} memory stores {stored} patterns, at a load of {count / units:.3g}."]
@@ -89,8 +95,7 @@ def diagnose(
         f"Patterns overlap by {overlap:.2f} (root mean square), "
         f"where random ones would by {units**-0.5:.2f}."
     )
-    attempt = Attempt(x, y, None if cues is x else cues, known)
-    exact, causes = kept, _crowding(mem, x, y)
+    exact, causes = kept, _crowding(mem, x, y) | _freezing(mem, attempt, kept)
     if attempt.cues is not None:
         ends = attempt.run(mem)
         exact = attempt.exact(ends)
@@ -99,18 +104,24 @@ def diagnose(
     tried, best = {}, None
     if not exact.all() or causes:
         causes |= _causes(mem, x, y, correlated, bool(kept.all()), explained=bool(causes))
-        tried = {name: attempt.score(other) for name, other in _others(rule, x, y)}
+        others = _others(None if getattr(mem, "degree", None) else rule, attempt)
+        tried = {
+            name: way.score(make(*way[: 2 - (y is None)])) for name, (make, way) in others.items()
+        }
         lines += causes.values()
     if tried:
-        verb, most = "store" if attempt.cues is None else "recall", max(tried.values())
-        lines.append(
-            f"Other rules {verb}: " + ", ".join(f"{r} {n}" for r, n in tried.items()) + "."
-        )
-        best = max(tried, key=tried.__getitem__) if most > exact.sum() else None
-        best = best or ("dense" if "span" in causes and most == exact.sum() else None)
-        lines.append(f"Use memory.{best}." if best else "No other rule does better.")
+        verb = "store" if attempt.cues is None else "recall"
+        lines.append(f"Other rules {verb}: {', '.join(f'{r} {n}' for r, n in tried.items())}.")
+        best = _best(tried, int(exact.sum()), causes, is_sparse((x > 0).mean()))
+        k = best and others[best][1].active
+        how = f", and recall with active={k}" if isinstance(k, int) else ""
+        lines.append(f"Use memory.{best}{how}." if best else "No other rule does better.")
     report = "\n".join(textwrap.fill(line, 100) for line in lines)
     return Diagnosis(kept, count / units, overlap, tuple(causes), tried, best, report)
+
+
+def _signs(x: Any) -> np.ndarray:
+    return np.where(np.asarray(x) > 0, np.float32(1), np.float32(-1))
 
 
 def _correlation(x: np.ndarray) -> tuple[float, bool]:
@@ -136,6 +147,22 @@ def _crowding(mem: memory.Memory, x: np.ndarray, y: np.ndarray | None) -> dict[s
     }
 
 
+def _freezing(mem: memory.Memory, attempt: Attempt, kept: np.ndarray) -> dict[str, str]:
+    """Patterns that are stable are still not stored, if the states around them are as stable."""
+    x, y = attempt[:2]
+    if not kept.any() or y is not None or x.shape[1] < 8:
+        return {}
+    flip = np.random.default_rng(0).integers(x.shape[1], size=(len(x), 1)) == np.arange(x.shape[1])
+    near, stored = np.where(flip, -x, x), set(map(bytes, x))
+    frozen = attempt.kept(mem, near) & [bytes(row) not in stored for row in near]
+    if frozen[kept].mean() <= 0.5:
+        return {}
+    return {
+        "freezing": f"Freezing: {frozen[kept].mean():.0%} of those patterns are as stable with one "
+        "bit flipped, so the memory corrects nothing. Its units see too much of themselves."
+    }
+
+
 def _causes(
     mem: memory.Memory,
     x: np.ndarray,
@@ -147,6 +174,14 @@ def _causes(
     (count, units), causes = x.shape, {}
     if y is not None and len(np.unique(np.hstack([x, y]), axis=0)) > len(np.unique(x, axis=0)):
         causes["conflict"] = "Conflict: equal patterns have different targets. No rule holds both."
+    sparse = is_sparse(activity := (x > 0).mean())
+    if sparse and activity:  # what counts is any likeness beyond that of being sparse
+        correlated = _correlation((x - x.mean()) / x.std())[1]
+    if misfit := sparse and not isinstance(mem, memory.Covariance | memory.Dense):
+        causes["sparseness"] = (
+            f"Sparseness: {activity:.1%} of the bits are on, so the patterns agree on nearly all "
+            "the others, and a rule for ±1 bits takes that for likeness."
+        )
     if correlated:
         causes["correlation"] = (
             "Correlation: the patterns are much more alike than random ones, so each pulls the "
@@ -156,7 +191,7 @@ def _causes(
     if mem.traits.capacity is None:
         who, judged = "Hebb's rule, for one,", memory.hebbian(x, y)
     limit = float(judged.traits.capacity(judged)) if judged.traits.capacity else math.inf
-    if count > limit:
+    if count > limit and not misfit:
         causes["load"] = (
             f"Load: even with random patterns, {who} is free of errors only up to about "
             f"{max(round(limit), 1)} in {units} units."
@@ -171,14 +206,30 @@ def _causes(
     }
 
 
-def _others(rule: str, x: np.ndarray, y: np.ndarray | None) -> Iterator[tuple[str, memory.Memory]]:
-    """The best linear rule for this load, and then the dense one."""
-    (count, units), names = x.shape, ["dense"]
+def _others(rule: str | None, attempt: Attempt) -> dict[str, tuple[Any, Attempt]]:
+    """The best linear rules for these patterns and then the dense one, with how to try each."""
+    (count, units), pairs = attempt.patterns.shape, attempt.targets is not None
+    rules: list[Any] = [memory.dense]
     # Past half load the projection still keeps every pattern, but with next to no basin.
-    if count <= units / 2 or (y is not None and count <= units):
-        names.insert(0, "pseudoinverse")
-    elif y is None and count <= units:
-        names.insert(0, "margin")
-    for name in names:
-        if name != rule:
-            yield name, getattr(memory, name)(*((x,) if y is None else (x, y)))
+    if count <= units / 2 or (pairs and count <= units):
+        rules.insert(0, memory.pseudoinverse)
+    elif count <= units:
+        rules.insert(0, memory.margin)
+    plain = attempt._replace(active=None)
+    others = {make.__name__: (make, plain) for make in rules if make.__name__ != rule}
+    if pairs or not is_sparse((attempt.patterns > 0).mean()):
+        return others
+    on = np.unique((attempt.patterns > 0).sum(1)).tolist()
+    same = attempt.active is None and len(on) == 1 and on[0] > 0
+    way = attempt._replace(active=on[0]) if same else attempt
+    new = same or rule != memory.covariance.__name__
+    return ({memory.covariance.__name__: (memory.covariance, way)} if new else {}) | others
+
+
+def _best(tried: dict[str, int], present: int, causes: dict[str, str], sparse: bool) -> str | None:
+    """The first of the best rules, if it is an advance. For sparse patterns, 95% will do."""
+    most = max(tried.values())
+    enough = most * (0.95 if sparse else 1)
+    good = (name for name, count in tried.items() if count > present and count >= enough)
+    idle = "span" in causes or "freezing" in causes  # then the last rule need only be as good
+    return next(good, [*tried][-1] if idle and most == present else None)

@@ -3,6 +3,8 @@
 Rows are ±1. The chance that crosstalk flips a bit is `theory.one_step_error`.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -23,3 +25,19 @@ def is_certain(x: Array, y: Array, self_coupling: Array) -> Array:
 def basin_index(shares: Array) -> Array:
     """I = Σ h pₕ, where pₕ is the share of the cues at distance h that end on the pattern."""
     return (jnp.arange(len(shares), dtype=shares.dtype) * shares).sum()
+
+
+def overlap(x: Array, s: Array) -> Array:
+    """Σ (ξ − a) σ / (n a (1 − a)) in bits of 0 and 1, where a share a of the pattern ξ is on.
+
+    It is 1 for the pattern, −1 for its inverse and 0 with all units off, whatever a is (Tsodyks and
+    Feigel'man, 1988). For a = ½, and for a pattern with no second value, it is s · x / n.
+    """
+    on, fires = x > 0, (s + 1) / 2
+    difference = fires.mean(-1, where=on) - fires.mean(-1, where=~on)
+    return jnp.where(jnp.isnan(difference), (s * x).mean(-1), difference)
+
+
+def is_sparse(activity: Any) -> bool:
+    """Whether so few bits are on that what holds for random ±1 patterns says nothing."""
+    return bool(activity < 0.2)

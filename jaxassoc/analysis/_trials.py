@@ -14,6 +14,8 @@ from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import is_traced
 from jaxassoc._core.jax import jit, per_device
 from jaxassoc._core.sharding import devices_under
+from jaxassoc.analysis._equations import overlap
+from jaxassoc.bits._packed import pack, random_subsets, unpack
 
 BATCH_BITS = 2**17, 2**26  # what a batch of trials may hold, on a CPU and on an accelerator
 StorageRule: TypeAlias = Callable[..., memory.Memory]
@@ -28,6 +30,7 @@ class Design(NamedTuple):
     cues: int
     update: str
     max_steps: int
+    active: int | None
 
 
 class Setting(NamedTuple):
@@ -36,12 +39,14 @@ class Setting(NamedTuple):
     pool: Array | None
     noise: Array
     correlation: Any
+    activity: Any
+    erased: Any
 
 
 def run_trials(
     keys: Array, rule: StorageRule, count: int, setting: Setting, design: Design
 ) -> Array:
-    """For each trial the mean overlap, the exact share and the refused share, stacked."""
+    """For each trial the mean overlap and the shares exact, refused and wrong, stacked."""
     masked = "mask" in inspect.signature(rule).parameters
     size = None if masked else count
 
@@ -58,7 +63,7 @@ def run_trials(
         return one_by_one(_store)
 
 
-def flips(noise: Array, units: int) -> Array:
+def flips(noise: Array, units: Any) -> Array:
     """Shares of the bits, as whole numbers."""
     return jnp.round(jnp.asarray(noise, jnp.float32) * units)
 
@@ -101,15 +106,24 @@ _compiled_store = jit("rule", "size")(_store)
 def _problem(key: Array, count: Any, setting: Setting, design: Design) -> tuple[Array, ...]:
     """The patterns, the one behind each cue, and the cues."""
     drawing, damaging = jax.random.split(jax.random.fold_in(key, count))
-    x = _draw(drawing, setting.pool, setting.correlation, design)
+    x = _draw(drawing, setting, design)
     wanted = x[jnp.arange(design.cues) % count]
     cues = wanted = jnp.broadcast_to(wanted, setting.noise.shape + wanted.shape)
+    if setting.erased is not None:
+        on = pack(wanted > 0)
+        lost = flips(setting.erased, (wanted > 0).sum(-1, jnp.float32)).astype(jnp.uint32)
+        on ^= random_subsets(jax.random.fold_in(drawing, 1), lost, design.units, among=on)
+        cues = unpack(on, design.units, wanted.dtype)
     if design.noisy:
-        cues = bits.corrupt(damaging, wanted, flips(setting.noise, design.units)[..., None])
+        cues = bits.corrupt(damaging, cues, flips(setting.noise, design.units)[..., None])
     return x, wanted, cues
 
 
-def _draw(key: Array, pool: Array | None, correlation: Any, design: Design) -> Array:
+def _draw(key: Array, setting: Setting, design: Design) -> Array:
+    pool, _, correlation, activity, _ = setting
+    if activity is not None:
+        off = jnp.zeros((design.rows, design.units), bool)
+        return bits.corrupt(key, off, flips(activity, design.units))
     if pool is not None:
         return pool[jax.random.permutation(key, len(pool))[: design.rows]]
     own, shared, choice = jax.random.split(key, 3)
@@ -123,8 +137,9 @@ def _draw(key: Array, pool: Array | None, correlation: Any, design: Design) -> A
 
 @jit("design")
 def _scores(mem: memory.Memory, wanted: Array, cues: Array, design: Design) -> Array:
-    state = memory.recall(mem, cues, update=design.update, max_steps=design.max_steps).state
-    agreement = (state.astype(wanted.dtype) * wanted).sum(-1)
-    overlap = jnp.nan_to_num(agreement) / design.units
-    scores = overlap, agreement == design.units, jnp.isnan(agreement)
+    settings: Any = {"update": design.update, "max_steps": design.max_steps}
+    state = memory.recall(mem, cues, active=design.active, **settings).state.astype(wanted.dtype)
+    right, refused = state == wanted, jnp.isnan(state[..., 0])
+    wrong = jnp.where(refused, 0.5, 1 - right.astype(wanted.dtype).mean(-1))
+    scores = jnp.nan_to_num(overlap(wanted, state)), right.all(-1), refused, wrong
     return jnp.stack([score.astype(wanted.dtype).mean(-1) for score in scores])

@@ -10,11 +10,9 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import (
     ArrayLike,
-    as_array,
     as_count,
     as_key,
-    broadcasts_to,
-    check_range,
+    as_setting,
     float_dtype,
     is_traced,
     shape_error,
@@ -25,10 +23,12 @@ from jaxassoc.bits._packed import num_words, random_subsets, unpack
 from jaxassoc.bits._twovalued import (
     are_two_values,
     as_bits,
+    as_counts,
     checked,
     extremes,
     nan_unless,
     read,
+    read_counts,
     recode,
     signs,
 )
@@ -54,19 +54,27 @@ def binary(x: ArrayLike) -> Array:
     return recode(x, "x", off=0)
 
 
-def random(key: Array, shape: int | Sequence[int]) -> Array:
-    """Independent, equally likely ±1 bits, in float32.
+def random(key: Array, shape: int | Sequence[int], *, activity: float | Array = 0.5) -> Array:
+    """Independent ±1 bits in float32, each of which is on with probability `activity`.
+
+    For rows with exactly k bits on, use `corrupt(key, np.zeros(shape), k)`.
 
     Examples:
         >>> random(jax.random.key(0), (3, 100)).shape
         (3, 100)
     """
-    sizes: Any = shape if np.ndim(shape) else (shape,)
-    return _random_signs(as_key(key), tuple(as_count("shape", size, minimum=0) for size in sizes))
+    given: Any = shape if np.ndim(shape) else (shape,)
+    sizes = tuple(as_count("shape", size, minimum=0) for size in given)
+    activity = as_setting("activity", activity, 0, 1)
+    fair = not is_traced(activity) and activity == 0.5
+    return _random_signs(as_key(key), sizes, None if fair else activity)
 
 
 @jit("shape")
-def _random_signs(key: Array, shape: tuple[int, ...]) -> Array:
+def _random_signs(key: Array, shape: tuple[int, ...], activity: Any) -> Array:
+    if activity is not None:
+        on = jax.random.uniform(key, shape, jnp.float32) < jnp.float32(activity)
+        return nan_unless((activity >= 0) & (activity <= 1), signs(on, jnp.float32))
     *batch, units = shape or (1,)
     words = jax.random.bits(key, (*batch, num_words(units)), jnp.uint32)
     return unpack(words, units, jnp.float32).reshape(shape)
@@ -88,24 +96,16 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
         >>> hamming(x, corrupt(jax.random.key(0), x, 7)).tolist()
         [7.0, 7.0]
     """
-    x, flips = _as_rows(x, "x"), as_array(flips, "flips")
-    check_range("flips", flips, 0, x.shape[-1])
-    if not is_traced(flips) and np.any(np.asarray(flips) % 1):
-        raise ValueError(f"flips is {flips}, but must count bits. Use round(share * units).")
-    rows = x.shape[:-1]
-    if not broadcasts_to(flips.shape, rows):
-        raise shape_error("flips", flips, f"() or {rows}", "Give one number, or one for each row.")
+    x = _as_rows(x, "x")
+    flips = as_counts("flips", flips, 0, x)
     return checked(*_corrupt(as_key(key), x, flips), rows={"x": x})
 
 
 @jit()
 def _corrupt(key: Array, x: Array, flips: Array) -> tuple[Array, Array]:
     on, valid = read(x, by_row=True)
-    units = x.shape[-1]
-    flips = jnp.broadcast_to(flips.astype(jnp.float32), x.shape[:-1])
-    possible = (flips >= 0) & (flips <= units) & (flips % 1 == 0)
-    chosen = random_subsets(key, jnp.where(possible, flips, 0).astype(jnp.uint32), units)
-    damaged = signs(on, float_dtype(x)) * -unpack(chosen, units, float_dtype(x))
+    (flips, possible), units, dtype = read_counts(flips, 0, x), x.shape[-1], float_dtype(x)
+    damaged = signs(on, dtype) * -unpack(random_subsets(key, flips, units), units, dtype)
     return nan_unless(valid & possible, damaged), valid.all()
 
 

@@ -64,11 +64,12 @@ def overlaps_by_product(states: Array, patterns: Array, units: int) -> Array:
     return einsum("si,xi->sx", s, x, preferred_element_type=jnp.float32)
 
 
-def random_subsets(key: Array, counts: Array, units: int) -> Array:
+def random_subsets(key: Array, counts: Array, units: int, among: Array | None = None) -> Array:
     """Packed rows with exactly `counts` bits on, in about log₂(units) rounds and with no sort.
 
-    Each round splits the undecided bits by fair coins. If all of the heads fit in what is still
-    wanted they are taken, and otherwise the tails are dropped. No bit is favoured.
+    Each round splits the undecided bits, at first all or those `among`, by fair coins. If all of
+    the heads fit in what is still wanted they are taken, and otherwise the tails are dropped. No
+    bit is favoured.
     """
     State = tuple[Array, Array, Array, Array]
 
@@ -86,6 +87,6 @@ def random_subsets(key: Array, counts: Array, units: int) -> Array:
         )
 
     none = jnp.zeros_like(counts, shape=(*counts.shape, num_words(units)))
-    everything = none | pack(jnp.ones((1,) * counts.ndim + (units,), bool))
-    start = (jnp.int32(0), counts[..., None], everything, none)
+    among = pack(jnp.ones((1,) * counts.ndim + (units,), bool)) if among is None else among
+    start = (jnp.int32(0), counts[..., None], none | among, none)
     return lax.while_loop(lambda state: state[1].any(), split, start)[3]

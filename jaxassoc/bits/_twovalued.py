@@ -12,7 +12,16 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxassoc._core.inputs import ArrayLike, as_array, float_dtype, is_traced, is_wide
+from jaxassoc._core.inputs import (
+    ArrayLike,
+    as_array,
+    broadcasts_to,
+    check_range,
+    float_dtype,
+    is_traced,
+    is_wide,
+    shape_error,
+)
 from jaxassoc._core.jax import jit
 from jaxassoc._core.reduce import Term, greatest, least, together
 
@@ -136,3 +145,21 @@ def _refuse_invalid(name: str, x: Array, by_row: bool, known: Any) -> None:
         f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
         "recall's `known`, and for grey levels jaxassoc.modern."
     )
+
+
+def as_counts(name: str, counts: ArrayLike, least: int, x: Array) -> Array:
+    """A number of bits for all the rows of `x`, or one for each. It may be traced."""
+    counts, rows = as_array(counts, name), x.shape[:-1]
+    check_range(name, counts, least, x.shape[-1])
+    if not is_traced(counts) and np.any(np.asarray(counts) % 1):
+        raise ValueError(f"{name} is {counts}, but must count bits. Use round(share * units).")
+    if not broadcasts_to(counts.shape, rows):
+        raise shape_error(name, counts, f"() or {rows}", "Give one number, or one for each row.")
+    return counts
+
+
+def read_counts(counts: Array, least: int, x: Array) -> tuple[Array, Array]:
+    """Those counts as one uint32 for each row, and which of them are possible."""
+    counts = jnp.broadcast_to(counts.astype(jnp.float32), x.shape[:-1])
+    possible = (counts >= least) & (counts <= x.shape[-1]) & (counts % 1 == 0)
+    return jnp.where(possible, counts, 0).astype(jnp.uint32), possible

@@ -12,6 +12,7 @@ from jaxassoc.memory._equations import Status
 from jaxassoc.memory._forms import Factors, Matrix
 from jaxassoc.memory._passes import associate, energy, excitation, weights
 from jaxassoc.memory._recall import Recall, Trajectory, recall, replay, step, trajectory
+from jaxassoc.memory._rules.covariance import Covariance, covariance
 from jaxassoc.memory._rules.dense import Dense, dense
 from jaxassoc.memory._rules.hebb import from_weights, hebbian
 from jaxassoc.memory._rules.margin import margin
@@ -21,6 +22,7 @@ from jaxassoc.memory._sequence import sequence
 
 __all__ = [
     "Classifier",
+    "Covariance",
     "Dense",
     "Factors",
     "Matrix",
@@ -35,6 +37,7 @@ __all__ = [
     "bidirectional",
     "classifier",
     "classify",
+    "covariance",
     "dense",
     "energy",
     "excitation",

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from jax import Array
+import jax.numpy as jnp
+from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, shape_error
+from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.memory._base import TRAITS, Memory
-from jaxassoc.memory._forms import Factors, Matrix
+from jaxassoc.memory._forms import Factors
 
 
-def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -> Matrix | Factors:
+def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
     """A new memory that holds these pairs too, just as if all had been stored at once.
 
     Args:
-        mem: A memory made by `hebbian` or `storkey`. It is not changed.
+        mem: A memory made by `hebbian`, `storkey` or `dense`. It is not changed.
         patterns: More inputs, shape (pairs, inputs).
         targets: Their outputs, if and only if the memory was given targets.
 
@@ -32,17 +33,34 @@ def add(mem: Matrix | Factors, patterns: ArrayLike, targets: ArrayLike = None) -
             "Store the old and the new patterns together."
         )
     pairs = as_pairs(patterns, targets)
-    if (targets is None) == (mem.self_coupling is None):
+    if (targets is None) == mem.has_targets:
         wanted = "with targets. Give targets" if targets is None else "without targets. Give none"
         raise ValueError(f"mem was stored {wanted} for the new patterns.")
     for name, array, units in zip(("patterns", "targets"), pairs[:2], mem.shape, strict=True):
         if array is not None and array.shape[1] != units:
             raise shape_error(name, array, f"({name}, {units})", "Match those already stored.")
-    return mem.traits.checked(pairs.checked(*_add(mem, pairs)))
+    rows = mem.right if isinstance(mem, Factors) else getattr(mem, "patterns", None)
+    used: Any = None if rows is None else _rows_in_use(rows)
+    used = None if used is None or is_traced(used) else int(used)
+    # No rule takes more than two rows for a pair.
+    fits = rows is not None and used is not None and used + 2 * len(pairs.patterns) <= len(rows)
+    return mem.traits.checked(pairs.checked(*_add(mem, pairs, used, fits)))
 
 
 @jit()
-def _add(mem: Any, pairs: Pairs) -> tuple[Matrix | Factors, Array]:
+def _rows_in_use(rows: Array) -> Array:
+    return jnp.where(rows.any(1), jnp.arange(len(rows)) + 1, 0).max()
+
+
+@jit("fits")
+def _add(mem: Any, pairs: Pairs, used: Any, fits: bool) -> tuple[Memory, Array]:
+    def join(old: Array, new: Array) -> Array:
+        """A small addition leaves spare rows of zeros, so that the next ones keep the shape."""
+        if used is None:
+            return jnp.vstack([old, new])
+        more = 0 if fits else len(old) // 2 if 8 * len(new) <= len(old) else len(new)
+        return lax.dynamic_update_slice_in_dim(jnp.pad(old, [(0, more), (0, 0)]), new, used, 0)
+
     x, y, valid = pairs.read()
     x, y = x.astype(mem.dtype), y.astype(mem.dtype)
-    return mem.traits.add(mem, x, y, valid & mem.valid), valid
+    return mem.traits.add(mem, x, y, valid & mem.valid, join), valid

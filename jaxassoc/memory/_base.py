@@ -5,10 +5,11 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, shape_error
+from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import as_bits
 
@@ -20,7 +21,8 @@ class Traits(NamedTuple):
         whole: Whether weights stay whole numbers, which keeps ties exact, so that the signal is n.
         projects: Whether W is a projection, which keeps any number of patterns stable.
         capacity: memory -> about how many random patterns it stores before the first error.
-        add: (memory, X, Y, valid) -> the memory with those pairs too, in compiled code.
+        add: (memory, X, Y, valid, join) -> the memory with those pairs too, in compiled code.
+            `join(old, new)` puts rows together.
         checked: memory -> itself, unless storing is known to have failed.
     """
 
@@ -56,7 +58,7 @@ class SweepPlan(NamedTuple):
 class Memory(abc.ABC):
     """A pytree that maps states to excitations.
 
-    A new kind of memory needs only `shape`, `dtype`, `valid` and `excite`, to work with `recall`
+    A new kind of memory needs only `shape`, `valid` and `excite`, to work with `recall`
     and `jaxassoc.analysis`. The other methods are shortcuts and extras. All of them take a matrix
     of states, one per row.
     """
@@ -64,15 +66,18 @@ class Memory(abc.ABC):
     plan_sweep: Any = None
     """States -> a `SweepPlan`. Without one, a sweep works out every excitation for each unit."""
 
+    neutral = 0
+    """The state in which an unknown bit sends nothing."""
+
     @property
     @abc.abstractmethod
     def shape(self) -> tuple[int, ...]:
         """(inputs, outputs), after any axes that `vmap` has added."""
 
     @property
-    @abc.abstractmethod
     def dtype(self) -> np.dtype:
         """The float type of states and excitations."""
+        return float_dtype(*filter(lambda leaf: hasattr(leaf, "dtype"), jax.tree.leaves(self)))
 
     @property
     @abc.abstractmethod
@@ -89,9 +94,18 @@ class Memory(abc.ABC):
         return TRAITS.get(getattr(self, "rule", ""), Traits())
 
     @property
+    def has_targets(self) -> bool:
+        """Whether it was made to take its patterns to other states, and not to keep them."""
+        return getattr(self, "rule", "") in TRAITS and getattr(self, "self_coupling", 0) is None
+
+    @property
     def signal(self) -> Any:
         """A stored pattern's excitation, without crosstalk: the unit of temperature."""
         return self.shape[0] if self.traits.whole else 1.0
+
+    def drive(self, states: Array) -> Array:
+        """The excitation by which the most excited units are chosen."""
+        return self.excite(states)
 
     def excite_packed(self, words: Array) -> Array:
         """`excite`, for states that are packed 32 bits to a word."""

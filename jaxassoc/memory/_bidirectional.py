@@ -1,7 +1,7 @@
 """Bidirectional recall: y = sgn(xW) and x = sgn(yWᵀ) in turn, until both settle."""
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -29,6 +29,8 @@ class RoundTrip(Memory):
     memory: Memory
     side: str = dataclasses.field(metadata={"static": True})
 
+    has_targets = True
+
     @property
     def shape(self) -> tuple[int, ...]:
         *stack, inputs, outputs = self.memory.shape
@@ -49,6 +51,9 @@ class RoundTrip(Memory):
         *_, inputs, outputs = self.memory.shape
         counts = self.memory.signal != 1 and self.side == "patterns"
         return self.memory.signal * (outputs / inputs if counts else 1)
+
+    def in_blocks(self, function: Any, rows: Any) -> Any:
+        return self.memory.in_blocks(function, rows)
 
     def across(self, states: Array) -> Array:
         """The states of the far side."""
@@ -120,5 +125,5 @@ def recall_pair(
 @jit()
 def _far_side(trip: RoundTrip, states: Array) -> Array:
     rows = states.reshape(-1, states.shape[-1])
-    far = nan_unless(abs(rows[:, 0]) == 1, trip.across(rows.astype(trip.dtype)))
+    far = nan_unless(abs(rows[:, 0]) == 1, trip.in_blocks(trip.across, rows.astype(trip.dtype)))
     return far.astype(states.dtype).reshape(states.shape[:-1] + far.shape[1:])

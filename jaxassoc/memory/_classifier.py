@@ -27,11 +27,13 @@ class Classifier:
         memory: Its excitation is the evidence for each class.
         classes: The label of each output unit, or its place in `names`.
         names: The labels, if a JAX array cannot hold them exactly, as with text.
+        dtype: The NumPy type of those. Times are held as counts of its unit.
     """
 
     memory: Memory
     classes: Array
     names: tuple[Any, ...] | None = dataclasses.field(metadata={"static": True})
+    dtype: str | None = dataclasses.field(default=None, metadata={"static": True})
 
 
 def classifier(
@@ -45,7 +47,7 @@ def classifier(
 
     Args:
         patterns: Two-valued inputs, shape (patterns, units).
-        labels: One number or string for each pattern.
+        labels: One for each pattern: numbers, text, dates or anything else that has an order.
         rule: Any rule that takes patterns and targets. With `dense`, the nearest patterns decide.
             `pseudoinverse` gives a least-squares linear classifier.
         num_classes: For traced labels, the most classes that there can be, to save memory. The
@@ -57,51 +59,61 @@ def classifier(
         ['cat', 'dog']
     """
     patterns = as_bit_rows(patterns, "patterns")
+    if np.ma.is_masked(labels):
+        labels = np.ma.filled(labels.astype(object), np.nan)
     if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
         labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     if labels.shape != (len(patterns),):
         remedy = "Give one label for each pattern. For one-hot rows, use .argmax(1)."
         raise shape_error("labels", labels, f"({len(patterns)},)", remedy)
-    names = None
+    names = kind = None
     if is_traced(labels):
         # Spare outputs repeat the first class, so they never change the answer.
         classes = jnp.unique(labels, size=num_classes or len(labels))
-    else:
-        labels, classes, names = _read_labels(labels)
-    targets = labels[:, None] == classes[None, :]
-    if is_traced(labels):  # a label that is NaN, or has no output, makes the memory invalid
+        targets = labels[:, None] == classes[None, :]
+        # A label that is NaN, or has no output, makes the memory invalid.
         targets = jnp.where(targets.any(1, keepdims=True), targets.astype(jnp.float32), jnp.nan)
-    if classes.dtype.kind in "biu" and classes.dtype.itemsize < 4:  # room to mark an invalid cue
-        classes = classes.astype(jnp.int32)
-    return Classifier(store_pairs(rule, patterns, targets), jnp.asarray(classes), names)
+    else:
+        distinct, places = _read_labels(labels)
+        targets, classes = places[:, None] == np.arange(len(distinct)), _narrowed(distinct)
+        if classes is None or not np.array_equal(classes, distinct):
+            times = distinct.dtype.kind in "mM"
+            names = tuple((distinct.view(np.int64) if times else distinct).tolist())
+            kind = None if distinct.dtype.kind in "UST" else distinct.dtype.str
+            classes = np.arange(len(distinct))
+    return Classifier(store_pairs(rule, patterns, targets), jnp.asarray(classes), names, kind)
 
 
-def _read_labels(labels: np.ndarray) -> tuple[Any, Any, tuple[Any, ...] | None]:
-    if labels.dtype == object:
-        texts = [isinstance(label, str) for label in labels]
-        if any(texts) != all(texts) or any(label is None for label in labels):
-            raise ValueError(
-                "labels has gaps, or mixes text and numbers. Give one kind throughout."
-            )
-        labels = np.array(labels.tolist())
-    if labels.dtype.kind == "f" and np.isnan(labels).any():
-        raise ValueError("labels contains NaN, but each pattern needs a class. Drop those rows.")
-    classes, places = np.unique(labels, return_inverse=True)
-    if classes.dtype.kind in "biuf":
-        narrowed = classes.astype(jax.dtypes.canonicalize_dtype(classes.dtype))
-        # Fractions may round, as all results do. Whole numbers are names, and must stay exact.
-        fractions = classes.dtype.kind == "f" and np.any(classes % 1)
-        rounded_apart = fractions and len(np.unique(narrowed)) == len(classes)
-        if rounded_apart or np.array_equal(narrowed, classes):
-            return narrowed[places], narrowed, None
-    return places, np.arange(len(classes)), tuple(classes.tolist())
+def _read_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels in order, and the place of each label among them."""
+    try:
+        if all(label is not None and label == label for label in labels):
+            distinct, places = np.unique(labels, return_inverse=True)
+            plain = np.array(distinct.tolist()) if labels.dtype == object else distinct
+            exact = plain.ndim == 1 and (plain.dtype.kind != "f" or all(plain == distinct))
+            return plain if exact else distinct, places
+    except TypeError:  # pandas' NA is neither equal nor unequal, and unlike things have no order
+        pass
+    raise ValueError(
+        "labels has gaps (NaN or None), or mixes kinds such as text and numbers. Give each pattern "
+        "a class, all of one kind."
+    )
+
+
+def _narrowed(labels: np.ndarray) -> Any:
+    """Numbers as a JAX array would hold them. None for anything else."""
+    if labels.dtype.kind not in "biuf":
+        return None
+    with np.errstate(over="ignore"):
+        return labels.astype(jax.dtypes.canonicalize_dtype(labels.dtype.newbyteorder("=")))
 
 
 def classify(mem: Classifier, cues: ArrayLike) -> Any:
     """The label that each cue excites most, or the least such label in a tie.
 
     Under `jit` or `vmap`, an invalid cue gives NaN, or the most negative integer if the labels are
-    integers. Text labels come back as a NumPy array, and so only outside those transformations.
+    integers. Labels that a JAX array cannot hold exactly, such as text, dates and large numbers,
+    come back as a NumPy array, and so only outside those transformations.
 
     Examples:
         >>> classify(classifier([[1, 1, 0], [0, 0, 1]], [7, 3]), [1, 0, 0]).item()
@@ -109,18 +121,24 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
     """
     if not isinstance(mem, Classifier):
         raise ValueError(f"mem is a {type(mem).__name__}, but must come from memory.classifier.")
-    labels = _most_excited(excitation(mem.memory, cues), mem.classes)
+    evidence = excitation(mem.memory, cues)
+    labels = _most_excited(evidence, mem.classes, is_traced(evidence))
     if mem.names is None:
         return labels
-    if is_traced(labels) or (np.asarray(labels) < 0).any():
-        raise ValueError(
-            f"mem has labels such as {mem.names[0]!r}, which JAX cannot trace. Number the classes, "
-            "with np.unique(labels, return_inverse=True)."
-        )
-    return np.asarray(mem.names)[np.asarray(labels)]
+    names = np.array(mem.names, mem.dtype)
+    if not is_traced(labels) and (np.asarray(labels) >= 0).all():
+        return names[np.asarray(labels)]
+    if names.dtype.kind == "f" and np.any(names % 1) and all(np.diff(_narrowed(names)) > 0):
+        return jnp.take(_narrowed(names), labels, mode="fill")  # fractions round, as results do
+    raise ValueError(
+        f"mem has labels such as {names[0]!r}, which JAX cannot trace. Number the classes, "
+        "with np.unique(labels, return_inverse=True)."
+    )
 
 
-@jit()
-def _most_excited(evidence: Array, classes: Array) -> Array:
+@jit("marks")
+def _most_excited(evidence: Array, classes: Array, marks: bool) -> Array:
+    if marks and classes.dtype.kind in "biu" and classes.dtype.itemsize < 4:
+        classes = classes.astype(jnp.int32)  # room to mark an invalid cue
     best = jnp.where(jnp.isnan(evidence[..., 0]), len(classes), recognise(evidence))
     return jnp.take(classes, best, mode="fill")

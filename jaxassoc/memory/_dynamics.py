@@ -19,11 +19,13 @@ class Dynamics(NamedTuple):
         mem: A memory whose output can be fed back.
         sync: Whether all units change at once.
         key: Gives each sweep its order, and each update its noise.
+        most_active: The greatest k, if the k most excited units fire.
     """
 
     mem: Memory
     sync: bool
     key: Array | None = None
+    most_active: int = 0
 
     def at(self, turn: Array | int) -> "Dynamics":
         """The dynamics with the key for one turn."""
@@ -43,9 +45,13 @@ class Dynamics(NamedTuple):
             bars = equations.glauber_bars(jax.random.split(self.key)[1], s.shape, heat)
         if run.known is not None:  # no excitation gets past an infinite bar
             bars = jnp.where(run.known, -jnp.inf * s, 0 if bars is None else bars)
-        return mem.in_blocks(lambda rows: self._update(*rows), (s, bars))
+        return mem.in_blocks(lambda rows: self._update(*rows), (s, bars, run.active))
 
-    def _update(self, s: Array, bars: Array | None) -> Array:
+    def _update(self, s: Array, bars: Array | None, active: Array | None) -> Array:
+        if active is not None:
+            drive = self.mem.drive(s) - (0 if bars is None else bars)
+            new = equations.k_winners(drive, active, self.most_active)
+            return new if bars is None else jnp.where(jnp.isinf(bars), s, new)
         if self.sync:
             return equations.update_together(self.mem.excite, s, 0 if bars is None else bars)
         if self.mem.plan_sweep is not None:

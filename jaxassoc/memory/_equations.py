@@ -60,6 +60,14 @@ def update_in_turn(excite: Excite, s: Array, bars: Array, order: Array) -> Array
     return lax.scan(visit, s, order)[0]
 
 
+def k_winners(excitation: Array, k: Array, most: int) -> Array:
+    """Each row's k most excited units fire, the earlier ones in a tie. No k is above `most`."""
+    winners = lax.top_k(jnp.where(excitation == 0, 0, excitation), most)[1]  # −0 would rank lower
+    fires = signs(jnp.arange(most, dtype=k.dtype)[None] < k[:, None], excitation.dtype)
+    off = jnp.full_like(excitation, -1)
+    return jax.vmap(lambda s, units, new: s.at[units].set(new))(off, winners, fires)
+
+
 def glauber_bars(key: Array, shape: tuple[int, ...], temperature: Array) -> Array:
     """Noise on θ, with which a unit turns on with probability 1/(1 + exp(−2h/T))."""
     noise = jax.random.logistic(key, shape, jnp.float32)
@@ -90,6 +98,7 @@ class Run(NamedTuple):
     known: Array | None
     steps: Array
     status: Array
+    active: Array | None = None
 
     @property
     def moving(self) -> Array:

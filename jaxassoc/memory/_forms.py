@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxassoc._core.jax import matmul
@@ -44,10 +43,6 @@ class Matrix(Memory):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.weights.shape
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.weights.dtype
 
     @property
     def valid(self) -> Array:
@@ -106,10 +101,6 @@ class Factors(Memory):
     @property
     def shape(self) -> tuple[int, ...]:
         return *self.right.shape[:-2], self.inputs, self.right.shape[-1]
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.right.dtype
 
     @property
     def valid(self) -> Array:
@@ -193,7 +184,7 @@ def from_product(
         self_coupling = jnp.asarray(self_coupling, right.dtype)
         valid &= jnp.isfinite(self_coupling)
     zeros = nan_unless(valid, jnp.zeros_like(right[0]))
-    if not factors_pay(*left.shape, right.shape[1]):
+    if not factors_pay(len(left), left.shape[1], right.shape[1]):
         weights = equations.hebb(left, right, self_coupling)
         return Matrix(weights, zeros, rule, self_coupling, converged)
     excess = zeros if self_coupling is None else zeros + (1 - self_coupling) * (left * right).sum(0)

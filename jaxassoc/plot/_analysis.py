@@ -11,6 +11,7 @@ from jaxassoc import analysis, bits
 from jaxassoc import theory as predicted
 from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc.analysis import Basin, Capacity
+from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.plot._arguments import check_result, named, on_host
 from jaxassoc.plot._canvas import (
     INK,
@@ -126,7 +127,8 @@ def capacity(
         measure: "overlap", "exact" or "bit_error".
         theory: What to draw for Hebb's rule on many units and random patterns: "iterated" for
             recall to the end, "one_step" for sweeps with `max_steps=1`, or None. Theory has no
-            curve for "exact", so there "iterated" marks the critical load.
+            curve for "exact", so there "iterated" marks the critical load. None of it holds for
+            sparse patterns, and for those alone it is left out.
         ax: Where to draw. By default, a new figure.
 
     Examples:
@@ -145,7 +147,8 @@ def capacity(
         (line,) = ax.plot(loads, values, marker="o", markersize=3, zorder=3)
         band(ax, line, values - errors, values + errors)
         entries.append((label, line))
-    if theory is not None:
+    activities = [sweep.activity for _, sweep in named(sweeps, "sweeps")]
+    if theory is not None and not all(a is not None and is_sparse(a) for a in activities):
         entries.append(_theory(ax, theory, measure, max(loads[-1] for _, loads, *_ in curves)))
     legend(ax, entries)
     return ax
@@ -157,9 +160,10 @@ def _curves(name: str | None, sweep: Capacity, measure: str) -> list[tuple[Any, 
     loads, noise = on_host(sweep.loads, "sweeps"), on_host(sweep.noise, "sweeps").ravel()
     if loads.ndim > 1:
         raise ValueError("sweeps is a stack from jax.vmap. Give a dict with one entry for each.")
-    errors = (
-        sweep.overlap_error / 2 if measure == "bit_error" else getattr(sweep, f"{measure}_error")
-    )
+    if measure != "bit_error":
+        errors = getattr(sweep, f"{measure}_error")
+    else:
+        errors = sweep.overlap_error / 2 if sweep.wrong_error is None else sweep.wrong_error
     order = np.argsort(loads)
     columns = (
         on_host(a, "sweeps").reshape(len(loads), -1)[order].T

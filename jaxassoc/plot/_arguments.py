@@ -10,16 +10,14 @@ from jaxassoc._core.inputs import ArrayLike, as_array, is_traced
 
 def on_host(x: ArrayLike, name: str) -> np.ndarray:
     """`x` as NumPy float64, with at least one value."""
-    array = x if isinstance(x, np.ndarray) and x.dtype.kind in "iu" else as_array(x, name)
+    array = as_array(x, name)
     if is_traced(array):
         raise ValueError(
             f"{name} is traced, but a picture needs values. Plot outside jit and vmap."
         )
     if array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}, so there is nothing to draw.")
-    return (
-        np.ma.filled(array.astype(float), np.nan) if np.ma.isMA(array) else np.array(array, float)
-    )
+    return np.array(array, float)
 
 
 def named(results: Any, name: str) -> list[tuple[str | None, Any]]:

@@ -8,33 +8,41 @@ import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, as_count, shape_error
 from jaxassoc.plot._arguments import on_host
-from jaxassoc.plot._canvas import INK, Axes, axes, legend
+from jaxassoc.plot._canvas import INK, PURPLE, Axes, axes, legend
 
 PAPER, EXTRA, MISSING, UNKNOWN = "#EEF0F3", "#E8710A", "#8CCBF0", "#A39E93"
 MOST_PIXELS = 2**23
-Shape = tuple[int, int]
 
 
 def as_images(x: ArrayLike, shape: Sequence[int] | None, name: str) -> np.ndarray:
-    """One row, rows or images, as (images, height, width)."""
+    """One row, rows or images, as (images, height, width, channels), with one channel or three."""
     x = on_host(x, name)
-    if x.ndim not in (1, 2, 3):
-        raise shape_error(name, x, "(patterns, units) or (patterns, height, width)", "Reshape it.")
-    if shape is None and x.ndim == 3:
-        return x
-    if shape is not None and x.shape[-2:] == tuple(np.ravel(shape)):
-        return x.reshape(-1, *x.shape[-2:])
-    return x.reshape(-1, *image_shape(shape, x.shape[-1]))
+    if x.ndim not in (1, 2, 3, 4) or (x.ndim == 4 and x.shape[-1] not in (1, 3)):
+        expected = "(patterns, units), (patterns, height, width) or, in colour, (..., width, 3)"
+        raise shape_error(name, x, expected, "Reshape it.")
+    if shape is None and x.ndim >= 3:
+        shape = x.shape[1:]
+    given = () if shape is None else tuple(np.ravel(shape).tolist())
+    whole = bool(given) and x.shape[-len(given) :] == given
+    return x.reshape(-1, *image_shape(shape, math.prod(given) if whole else x.shape[-1]))
 
 
-def image_shape(shape: Sequence[int] | None, units: int) -> Shape:
-    """The height and width of a pattern: as given, or else square if it can be, or one row."""
+def image_shape(shape: Sequence[int] | None, units: int) -> tuple[int, ...]:
+    """A pattern's height, width and channels: as given, or square if it can be, or one row."""
     if shape is None:
         side = math.isqrt(units)
-        return (side, side) if side * side == units else (1, units)
-    if np.shape(shape) != (2,) or math.prod(shape) != units:
-        raise ValueError(f"shape is {shape}, but must be a (height, width) of {units} pixels.")
-    return as_count("height", shape[0]), as_count("width", shape[1])
+        return (side, side, 1) if side * side == units else (1, units, 1)
+    if (
+        np.ndim(shape) != 1
+        or len(shape) < 2
+        or [*shape[2:]] not in ([], [1], [3])
+        or math.prod(shape) != units
+    ):
+        raise ValueError(
+            f"shape is {shape}, but must be a (height, width) of {units} pixels, or a "
+            "(height, width, 3) of as many values."
+        )
+    return tuple(as_count("shape", size) for size in (*shape, 1)[:3])
 
 
 def is_two_valued(x: np.ndarray) -> bool:
@@ -50,7 +58,7 @@ def as_bits(x: np.ndarray) -> np.ndarray:
 
 def as_reference(reference: ArrayLike, count: int, shape: Sequence[int]) -> np.ndarray:
     """The bits that `count` images should have."""
-    images = as_images(reference, shape, "reference")
+    images = as_images(reference, shape if shape[2] == 3 else shape[:2], "reference")
     if len(images) not in (1, count) or not is_two_valued(images):
         raise ValueError(
             f"reference has {len(images)} patterns with {len(np.unique(images))} values, but must "
@@ -62,12 +70,16 @@ def as_reference(reference: ArrayLike, count: int, shape: Sequence[int]) -> np.n
 def paint(shades: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """Shades from 0 to 1 as RGBA bytes, with other colours where they differ from the reference."""
     paper, ink = _rgba(PAPER), _rgba(INK)
-    known = np.isfinite(shades)
-    colours = paper + np.where(known, shades, 0)[..., None] * (ink - paper)
+    known = np.isfinite(shades).all(-1)
+    levels = np.where(known[..., None], shades, 0)
+    if shades.shape[-1] == 3:
+        colours = 255 * np.concatenate([levels, np.ones_like(levels[..., :1])], -1)
+    else:
+        colours = paper + levels * (ink - paper)
     colours[~known] = _rgba(UNKNOWN)
     if reference is not None:
-        colours[shades > reference] = _rgba(EXTRA)
-        colours[shades < reference] = _rgba(MISSING)
+        colours[(shades > reference).any(-1)] = _rgba(EXTRA)
+        colours[(shades < reference).any(-1)] = _rgba(MISSING)
     return colours.round().astype(np.uint8)
 
 
@@ -113,9 +125,11 @@ def show(ax: Axes | None, rows: Sequence[np.ndarray]) -> tuple[Axes, Any]:
     return ax, image
 
 
-def explain(ax: Axes, painted: Sequence[np.ndarray]) -> None:
-    """Name the colours other than ink and paper that are in use, beside the picture."""
-    from matplotlib.patches import Patch
+def explain(
+    ax: Axes, painted: Sequence[np.ndarray], cycling: Sequence[tuple[Any, ...]] = ()
+) -> None:
+    """Frame the cycles, at (column, row, images), and name the marks in use beside the picture."""
+    from matplotlib.patches import Patch, Rectangle
 
     meanings = {"wrongly on": EXTRA, "wrongly off": MISSING, "unknown": UNKNOWN}
     entries: list[tuple[str | None, Any]] = [
@@ -123,4 +137,10 @@ def explain(ax: Axes, painted: Sequence[np.ndarray]) -> None:
         for meaning, colour in meanings.items()
         if any((images == _rgba(colour)).all(-1).any() for images in painted)
     ]
-    legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0, handlelength=0.8)
+    style: Any = {"fill": False, "color": PURPLE, "linewidth": 2.5, "clip_on": False}
+    for column, row, images in cycling:
+        ax.add_artist(Rectangle((column - 0.48, row - 0.48), images - 0.04, 0.96, **style))
+    entries += [("2-cycle", Patch(**style))] * bool(cycling)
+    legend(
+        ax, entries, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.3, handlelength=0.8
+    )

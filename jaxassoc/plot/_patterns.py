@@ -29,9 +29,11 @@ def patterns(
     whole picture. NaN is drawn as unknown.
 
     Args:
-        rows: Shape (units,), (patterns, units) or (patterns, height, width), or a result of
-            `memory.recall` or `analysis.census`. Each entry of a dict gets a row of its own.
-        shape: The (height, width) of a pattern. By default a square, or if none fits, one row.
+        rows: Shape (units,), (patterns, units), (patterns, height, width) or, for red, green and
+            blue, (patterns, height, width, 3). Or a result of `memory.recall` or `analysis.census`,
+            whose 2-cycles are framed. Each entry of a dict gets a row of its own.
+        shape: The (height, width) or (height, width, 3) of a pattern. By default a square, or if
+            none fits, one row.
         reference: What the patterns should be. Bits that differ from it are coloured.
         labels: A name for each column, in place of its number.
         columns: The most images in a row. By default the multiple of 10 that makes the grid most
@@ -57,7 +59,14 @@ def patterns(
         raise ValueError(f"labels has {len(labels)} names, but there are {columns} columns.")
     lines = [(k, at) for k, images in enumerate(groups) for at in range(0, len(images), columns)]
     ax, _ = _mosaic.show(ax, [painted[k][at : at + columns] for k, at in lines])
-    _mosaic.explain(ax, painted)
+    cycles = [_cycles(result) for _, result in named(rows, "rows")]
+    framed = [
+        (place - at, row, 1)
+        for row, (k, at) in enumerate(lines)
+        for place in cycles[k]
+        if at <= place < at + columns
+    ]
+    _mosaic.explain(ax, painted, framed)
     if labels is None:
         ticks = range(0, columns, -(-columns // (COLUMNS if columns < most else MOST_TICKS)))
         ax.set_xticks(ticks, [f"+{column}" if columns < most else str(column) for column in ticks])
@@ -81,6 +90,14 @@ def _images(rows: Any, shape: Sequence[int] | None) -> np.ndarray:
         rows = rows.state if isinstance(rows, memory.Recall) else rows.states
         rows = rows.reshape(-1, rows.shape[-1])
     return _mosaic.as_images(rows, shape, "rows")
+
+
+def _cycles(rows: Any) -> np.ndarray:
+    if isinstance(rows, memory.Recall):
+        return np.flatnonzero(np.asarray(rows.status) == memory.Status.CYCLE)
+    return np.flatnonzero(
+        np.asarray(rows.periods) == 2 if isinstance(rows, analysis.Census) else []
+    )
 
 
 def _paint(groups: Sequence[np.ndarray], reference: ArrayLike) -> list[np.ndarray]:

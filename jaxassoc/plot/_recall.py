@@ -24,11 +24,11 @@ def film_strip(
     frames: int = 11,
     ax: Axes | None = None,
 ) -> Axes:
-    """The states of a recall from left to right, with one row for each cue.
+    """The states of a recall from left to right, with one row for each cue. A 2-cycle is framed.
 
     Args:
         trajectory: From `memory.trajectory`.
-        shape: The (height, width) of a pattern, as in `patterns`.
+        shape: The shape of a pattern, as in `patterns`.
         reference: The pattern that each cue should reach. Bits that differ from it are coloured.
         frames: The most states to show. They are evenly spaced, from the cue to the last.
         ax: Where to draw. By default, a new figure.
@@ -42,9 +42,12 @@ def film_strip(
     states = _states(trajectory, shape)
     count = min(as_count("frames", frames, 2), states.shape[1])
     steps = np.linspace(0, states.shape[1] - 1, count).round().astype(int)
+    cycles = np.flatnonzero(_cycling(trajectory))
+    if len(cycles) and count > 2:  # evenly spaced frames could all catch the same half of a cycle
+        steps[-2] = steps[-1] - 1
     painted = list(_paint(states[:, steps], reference))
     ax, _ = _mosaic.show(ax, painted)
-    _mosaic.explain(ax, painted)
+    _mosaic.explain(ax, painted, [(count - 2, row, 2) for row in cycles])
     ax.set_xticks(range(count), ["cue", *map(str, steps[1:])])
     ax.set_xlabel("updates")
     if len(states) > 1:
@@ -67,7 +70,7 @@ def animation(
 
     Args:
         trajectory: From `memory.trajectory`.
-        shape: The (height, width) of a pattern, as in `patterns`.
+        shape: The shape of a pattern, as in `patterns`.
         reference: The pattern that each cue should reach. Bits that differ from it are coloured.
         interval: The milliseconds for which a state is shown.
         ax: Where to draw. By default, a new figure.
@@ -89,7 +92,8 @@ def animation(
         return [painted[at : at + COLUMNS, step] for at in range(0, len(painted), COLUMNS)]
 
     ax, image = _mosaic.show(ax, rows(0))
-    _mosaic.explain(ax, list(painted))
+    cycles = np.flatnonzero(_cycling(trajectory))
+    _mosaic.explain(ax, list(painted), [(cue % COLUMNS, cue // COLUMNS, 1) for cue in cycles])
     ax.set(xticks=[], yticks=[])
 
     def draw(step: int) -> list[Any]:
@@ -106,6 +110,8 @@ def animation(
 def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | None = None) -> Axes:
     """The energy after each update. Several cues are drawn in faint, under their mean.
 
+    The legend counts the 2-cycles, whose energy can be as flat as a fixed point's.
+
     Args:
         trajectories: From `memory.trajectory`, or a dict of them.
         ax: Where to draw. By default, a new figure.
@@ -119,6 +125,9 @@ def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | No
     curves = []
     for label, trajectory in named(trajectories, "trajectories"):
         check_result("trajectories", trajectory, Trajectory, "memory.trajectory")
+        if (cycles := _cycling(trajectory)).any():
+            note = f"{cycles.sum()} of {len(cycles)} in a 2-cycle"
+            label = note if label is None else f"{label} ({note})"
         curves.append((label, on_host(trajectory.energies, "trajectories")))
     ax = chart(ax, "updates", "energy")
     legend(ax, [(label, curve(ax, np.arange(y.shape[-1]), y)) for label, y in curves])
@@ -126,8 +135,15 @@ def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | No
     return ax
 
 
+def _cycling(trajectory: Trajectory) -> np.ndarray:
+    """Which cues end by going back to the state before the last."""
+    s = _states(trajectory, None)[:, -3:]
+    returns = (s[:, -1:] == s).all((2, 3, 4))
+    return returns[:, 0] & ~returns.all(1)
+
+
 def _states(trajectory: Trajectory, shape: Sequence[int] | None) -> np.ndarray:
-    """Shape (cues, steps, height, width)."""
+    """Shape (cues, steps, height, width, channels)."""
     check_result("trajectory", trajectory, Trajectory, "memory.trajectory")
     states = on_host(trajectory.states, "trajectory")
     return states.reshape(-1, states.shape[-2], *_mosaic.image_shape(shape, states.shape[-1]))

@@ -112,3 +112,8 @@ def test_the_diagnosis_lists_the_cues_that_cycle_and_tries_them_one_unit_at_a_ti
     diagnosis = analysis.diagnose(mem, patterns, cues=[[0, 0], [0, 1]])
     assert "never came to rest (median error 1 bits): row 1." in diagnosis.report
     assert 'with update="async", 2 are recalled' in diagnosis.report
+
+
+def test_the_diagnosis_does_not_take_frozen_states_for_storage():
+    diagnosis = analysis.diagnose(memory.from_weights(np.eye(45)), PATTERNS)
+    assert (diagnosis.causes[0], diagnosis.recommended) == ("freezing", "dense")

@@ -53,3 +53,15 @@ def assert_recalls_like_the_loop(result, excite, cues, known=None, **settings):
     np.testing.assert_array_equal(result.steps, steps)
     np.testing.assert_array_equal(result.status, statuses)
     np.testing.assert_array_equal(result.converged, statuses == Status.FIXED_POINT)
+
+
+def energy_gap(patterns, degree):
+    """Krotov and Hopfield's update, in Python's exact integers."""
+    x = patterns.astype(int).astype(object)
+
+    def excite(state):
+        s = state.astype(int).astype(object)
+        others = (x @ s)[:, None] - x * s
+        return ((others + x) ** degree - (others - x) ** degree).sum(0)
+
+    return excite

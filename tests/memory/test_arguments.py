@@ -8,6 +8,7 @@ from jaxassoc import memory
 from tests.memory.oracles import assert_recalls_like_the_loop, hebb, linear, random_bits
 
 PATTERNS, CUES = random_bits(8, 45), random_bits(12, 45, seed=1)
+KEY = jax.random.key(0)
 CODINGS = {
     "bool": lambda x: x > 0,
     "0/1": lambda x: (x > 0).astype(int),
@@ -94,6 +95,17 @@ def mem():
         (lambda: memory.recall(mem(), CUES, max_steps=-1), "max_steps"),
         (lambda: memory.recall(mem(), CUES, known=np.arange(45)), "boolean mask"),
         (lambda: memory.recall(mem(), CUES, known=[True] * 3), "known has shape"),
+        (lambda: memory.recall(mem(), CUES, active=46), "active is 46"),
+        (lambda: memory.recall(mem(), CUES, active=5, update="async"), 'needs "sync"'),
+        (lambda: memory.trajectory(mem(), CUES, 10**9), "540,000,000,000 entries"),
+        (lambda: memory.replay(mem(), CUES, 10**7), "limit"),
+        (lambda: memory.trajectory(mem(), CUES, update="sync", flips=True), "single flips"),
+        (lambda: memory.trajectory(mem(), CUES, 3, key=KEY, temperature=[1, 0]), "schedule of 2"),
+        (lambda: memory.recall(mem(), CUES, max_steps=1, key=KEY, temperature=[1, 0]), "of 2"),
+        (lambda: memory.classifier(PATTERNS, pd.array([None] + [1] * 7, "Int64")), "gaps"),
+        (lambda: memory.classifier(PATTERNS, pd.array([None] + ["a"] * 7, "string")), "gaps"),
+        (lambda: memory.classifier(PATTERNS, np.array(["NaT", *"1234567"], "m8[s]")), "gaps"),
+        (lambda: memory.classifier(PATTERNS, np.ma.masked_equal(range(8), 3)), "gaps"),
         (lambda: memory.recall(np.eye(45), CUES), "from_weights"),
         (lambda: memory.recall(memory.hebbian(PATTERNS, PATTERNS[:, :5]), CUES), "associate"),
         (lambda: memory.classifier(PATTERNS, range(8), rule=memory.storkey), "rule is 'storkey'"),

@@ -77,7 +77,7 @@ def test_a_masked_row_does_not_scale_a_polynomial_excitation():
     mask, cues = np.arange(8) % 2 == 1, np.vstack([CUES[1:], -np.ones((1, 45), np.float32)])
     a = cues @ PATTERNS[mask].T
     expected = (a / np.abs(a).max(1, keepdims=True)) ** 2 @ PATTERNS[mask]
-    got = memory.excitation(memory.dense(PATTERNS, degree=3, mask=mask), cues)
+    got = memory.excitation(memory.dense(PATTERNS, PATTERNS, degree=3, mask=mask), cues)
     np.testing.assert_allclose(got, expected, atol=1e-5)
 
 

@@ -4,6 +4,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -115,6 +116,38 @@ def test_the_energy_follows_its_formula_and_never_rises_asynchronously():
     np.testing.assert_array_equal(energies[:, 0], formula + CUES @ thresholds)
     assert (np.diff(energies) <= 0).all()
     assert (energies[:, -1] < energies[:, 0]).all()
+
+
+@pytest.mark.parametrize("key", [None, jax.random.key(1, impl="rbg")])
+def test_single_flips_are_recorded_in_their_order_and_each_lowers_the_energy(key):
+    weights, mem = hebb(PATTERNS), memory.hebbian(PATTERNS)
+    path = memory.trajectory(mem, CUES, 3, key=key, flips=True)
+    states = np.asarray(path.states)
+    assert (np.diff(states, axis=1) != 0).sum(-1).max() == 1
+    np.testing.assert_array_equal(path.energies, -((states @ weights) * states).sum(-1) / 2)
+    assert (np.diff(path.energies) <= 0).all()
+    end = memory.recall(mem, CUES, update="async", key=key, max_steps=3)
+    np.testing.assert_array_equal(states[:, -1], end.state)
+    if key is None:
+        expected = [CUES[0]]
+        for unit in list(range(45)) * 3:
+            new = oracles.update_once(linear(weights), expected[-1], "async", np.arange(45) == unit)
+            expected += [new] * bool((new != expected[-1]).any())
+        np.testing.assert_array_equal(states[0, : len(expected)], expected)
+
+
+@given(
+    off=st.sampled_from([0, -1, -1e-30, -1e15]),
+    on=st.sampled_from([1, 255, 1e-50, 1e50]),
+    junk=st.floats(),
+    container=st.sampled_from([np.array, np.ndarray.tolist, pd.DataFrame]),
+)
+def test_recall_depends_on_no_coding_container_or_unread_value(off, on, junk, container):
+    known, mask = np.arange(45) % 3 > 0, np.arange(8) != 2
+    x, cues = (np.where(a > 0, float(on), off) for a in (PATTERNS, CUES))
+    x[2], cues[:, ~known] = junk, junk
+    result = memory.recall(memory.hebbian(container(x), mask=mask), container(cues), known=known)
+    assert_recalls_like_the_loop(result, linear(hebb(PATTERNS[mask])), CUES, known)
 
 
 def test_scanning_the_step_gives_the_trajectory():

@@ -1,8 +1,10 @@
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
+import jaxassoc
 from jaxassoc import bits, memory
 from tests.linear.problems import exact
 from tests.memory.oracles import hebb, random_bits, sgn
@@ -141,11 +143,29 @@ def test_a_hebb_classifier_gives_the_label_most_excited():
         2**40 + np.arange(8),
         20240101.0 + 200 * np.arange(8),
         [True, False] * 4,
+        np.arange(8) / 10,
+        [-1, *(2**63 + i for i in range(7))],
+        pd.array(2**60 + np.arange(8), "Int64"),
+        pd.Categorical(list("abcdabcd")),
+        pd.Series(pd.date_range("2020", periods=8, tz="UTC")),
     ],
 )
 def test_labels_come_back_as_given(labels):
     answers = memory.classify(memory.classifier(PATTERNS, labels), PATTERNS)
     assert answers.tolist() == list(labels)
+
+
+@pytest.mark.parametrize("kind", ["u8", "M8[ns]", "M8[D]", "m8[s]", "i1"])
+def test_labels_keep_their_type_in_a_file_too(kind, tmp_path):
+    labels = (np.arange(8) - 3).astype(kind)
+    jaxassoc.save(tmp_path / "reader.npz", memory.classifier(PATTERNS, labels))
+    answers = memory.classify(jaxassoc.load(tmp_path / "reader.npz"), PATTERNS)
+    np.testing.assert_array_equal(np.asarray(answers), labels, strict=True)
+
+
+def test_fractions_as_labels_round_only_under_jit():
+    reader = memory.classifier(PATTERNS, np.arange(8) / 10)
+    np.testing.assert_allclose(jax.jit(memory.classify)(reader, PATTERNS), np.arange(8) / 10, 1e-6)
 
 
 def test_a_classifier_can_be_built_under_vmap_and_marks_bad_cues():

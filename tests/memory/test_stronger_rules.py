@@ -4,7 +4,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from jaxassoc import bits, memory
-from tests.memory.oracles import assert_recalls_like_the_loop, hebb, random_bits, sgn
+from tests.memory.oracles import assert_recalls_like_the_loop, energy_gap, hebb, random_bits, sgn
 
 PATTERNS, CUES = random_bits(8, 45), random_bits(12, 45, seed=1)
 KEY = jax.random.key(0)
@@ -69,7 +69,7 @@ def test_the_dense_excitation_compares_sharpens_and_mixes(degree):
         shares = np.exp(0.3 * a) / np.exp(0.3 * a).sum(1, keepdims=True)
         energy = -np.log(np.exp(0.3 * a).sum(1)) / 0.3
     else:
-        mem = memory.dense(PATTERNS, degree=degree)
+        mem = memory.dense(PATTERNS, PATTERNS, degree=degree)
         shares = (a / np.abs(a).max(1, keepdims=True)) ** (degree - 1)
         energy = -45 / degree * ((a / 45) ** degree).sum(1)
     np.testing.assert_allclose(memory.excitation(mem, CUES), shares @ PATTERNS, atol=1e-5)
@@ -78,12 +78,60 @@ def test_the_dense_excitation_compares_sharpens_and_mixes(degree):
         memory.weights(mem)
 
 
-@pytest.mark.parametrize("update", ["sync", "async"])
-def test_polynomial_dense_recall_equals_the_plain_loop_ties_included(update):
-    result = memory.recall(memory.dense(PATTERNS, degree=3), CUES, update=update)
-    assert_recalls_like_the_loop(
-        result, lambda s: (s @ PATTERNS.T) ** 2 @ PATTERNS, CUES, update=update
-    )
+@pytest.mark.parametrize(("update", "degree"), [("sync", 3), ("async", 4)])
+def test_under_a_power_each_unit_takes_the_state_of_lower_energy(update, degree):
+    known = np.arange(45) < 9
+    result = memory.recall(memory.dense(PATTERNS, degree=degree), CUES, update=update, known=known)
+    assert_recalls_like_the_loop(result, energy_gap(PATTERNS, degree), CUES, known, update=update)
+
+
+@pytest.mark.parametrize("degree", [2, 301])
+def test_the_lowest_and_highest_degrees_give_the_exact_signs(degree):
+    cues, mask = np.vstack([CUES[:8], PATTERNS[:4]]), np.arange(8) != 5
+    gaps = np.array([energy_gap(PATTERNS[mask], degree)(cue) for cue in cues])
+    clear = 10**5 * abs(gaps) >= abs(gaps).max(1, keepdims=True) * (degree > 2)
+    clear[8:] = True
+    got = np.asarray(memory.associate(memory.dense(PATTERNS, degree=degree, mask=mask), cues))
+    np.testing.assert_array_equal(got[clear], sgn(gaps)[clear])
+    if degree == 2:
+        np.testing.assert_array_equal(got, sgn(cues @ hebb(PATTERNS[mask])))
+
+
+def test_dense_recall_and_classification_work_in_blocks():
+    x = jax.ShapeDtypeStruct((20_000, 64), bool)
+
+    def job(x):
+        reader = memory.Classifier(memory.dense(x, x[:, :3]), np.arange(3), None)
+        return memory.recall(memory.dense(x), x), memory.classify(reader, x)
+
+    assert jax.jit(job).lower(x).compile().memory_analysis().temp_size_in_bytes < 2**31
+
+
+def test_blocks_of_cues_change_no_result(monkeypatch):
+    monkeypatch.setattr(memory._rules.dense, "MOST_SCORES", (1, 1))
+    cues = random_bits(19, 45, seed=3)
+    result = memory.recall(memory.dense(PATTERNS, degree=3), cues)
+    assert_recalls_like_the_loop(result, energy_gap(PATTERNS, 3), cues)
+
+
+@pytest.mark.parametrize("beta", [None, 0.3])
+def test_a_dense_memory_is_added_to_as_if_stored_at_once(beta):
+    mem = memory.add(memory.dense(PATTERNS[:4], beta=beta), PATTERNS[4:] > 0)
+    shares = np.exp((beta or 1 + np.log(8) / 2) * np.float64(CUES @ PATTERNS.T))
+    expected = shares @ PATTERNS / shares.sum(1, keepdims=True)
+    np.testing.assert_allclose(memory.excitation(mem, CUES), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("rule", [memory.hebbian, memory.storkey, memory.dense])
+def test_patterns_added_one_by_one_seldom_change_the_shape(rule):
+    x, shapes = random_bits(20, 120), set()
+    mem = rule(x[:16])
+    for row in x[16:]:
+        mem = memory.add(mem, [row])
+        shapes.add(str(jax.tree.map(np.shape, jax.tree.leaves(mem))))
+    assert len(shapes) == 1
+    got, expected = (memory.excitation(m, x) for m in (mem, rule(x)))
+    np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("degree", [None, 500])
@@ -167,7 +215,9 @@ def test_glauber_updates_sample_the_boltzmann_distribution():
 def test_the_overlap_at_a_temperature(temperature, overlap):
     x = random_bits(2, 1000)
     cues = np.tile(x[0], (40, 1))
-    end = memory.recall(memory.hebbian(x), cues, key=KEY, temperature=temperature, max_steps=30)
+    end = memory.recall(
+        memory.hebbian(x), cues, update="sync", key=KEY, temperature=temperature, max_steps=30
+    )
     assert (end.state @ x[0]).mean() / 1000 == pytest.approx(
         overlap, abs=0.02 if overlap == 0 else 0.005
     )
@@ -185,3 +235,16 @@ def test_cooling_escapes_a_mixture_state_and_holds_known_bits():
     np.testing.assert_array_equal(end.state[:, :4], cues[:, :4])
     with pytest.raises(ValueError, match="key is None"):
         memory.recall(mem, cues, temperature=1)
+
+
+def test_annealing_lowers_the_energy_by_default():
+    edges = np.triu(random_bits(45, 45) > 0, 1)
+    mem = memory.from_weights(-1.0 * (edges | edges.T))
+    ends = memory.recall(mem, CUES, key=KEY, temperature=np.r_[np.geomspace(4, 0.25, 50), 0, 0, 0])
+    assert memory.energy(mem, ends.state).max() < memory.energy(mem, CUES).min()
+
+
+def test_a_warm_sequence_still_moves_all_its_units_at_once():
+    x = random_bits(5, 120)
+    path = memory.trajectory(memory.sequence(x), x[0], key=KEY, temperature=[0.05] * 3)
+    np.testing.assert_array_equal(path.states, x[:4])

@@ -54,3 +54,9 @@ def test_the_theory_is_that_of_the_question_asked():
     assert plot.capacity(SWEEP, "exact").lines[-1].get_xdata()[0] == pytest.approx(0.1379, abs=1e-4)
     with pytest.raises(ValueError, match="theory is 'one_step'"):
         plot.capacity(SWEEP, "exact", theory="one_step")
+
+
+def test_a_sparse_sweep_has_its_own_bit_errors_and_none_of_hebbs_theory(ax):
+    sparse = SWEEP._replace(wrong=SWEEP.exact, wrong_error=SWEEP.exact_error, activity=0.05)
+    lines = plot.capacity(sparse, "bit_error", ax=ax).lines
+    assert [line.get_ydata().tolist() for line in lines] == [[1, 0.3], [0.5, 0.1]]

@@ -72,3 +72,15 @@ def test_what_cannot_be_drawn_is_refused(rows, options, message):
 def test_traced_values_are_refused():
     with pytest.raises(ValueError, match="outside jit"):
         jax.jit(plot.patterns)(BITS)
+
+
+def test_colour_images_keep_their_colours_as_images_or_as_rows():
+    images = np.uint8([[[[255, 0, 0], [0, 51, 255]]]])
+    for ax in plot.patterns(images), plot.patterns(images.ravel() / 255, (1, 2, 3)):
+        assert ax.images[0].get_array().tolist() == [[[255, 0, 0, 255], [0, 51, 255, 255]]]
+
+
+def test_a_recall_that_cycles_is_framed(ax):
+    result = memory.Recall(2.0 * BITS - 1, None, np.array([0, memory.Status.CYCLE]), None)
+    (frame,) = plot.patterns(result, ax=ax).patches
+    assert (frame.get_center().tolist(), legend(ax)) == (pytest.approx([1, 0]), ["2-cycle"])

@@ -1,8 +1,9 @@
+import numpy as np
 import pytest
 from PIL import Image
 
-from jaxassoc import plot
-from tests.plot.drawn import PATH, pixels, ticks
+from jaxassoc import memory, plot
+from tests.plot.drawn import PATH, legend, pixels, ticks
 
 
 def test_a_film_strip_has_a_row_for_each_cue_and_a_column_for_each_step(ax):
@@ -34,3 +35,12 @@ def test_energies_are_drawn_with_their_mean(ax):
 def test_another_result_is_refused_with_the_function_to_call(draw):
     with pytest.raises(ValueError, match=r"memory\.trajectory"):
         draw(PATH.states)
+
+
+def test_a_2_cycle_is_told_from_a_fixed_point_however_few_the_frames(ax):
+    states = np.array([[[1, -1]] * 9, [[1, 1], [-1, -1]] * 4 + [[1, 1]]])
+    path = memory.Trajectory(states, np.zeros((2, 9)))
+    (frame,) = plot.film_strip(path, frames=3, ax=ax).patches
+    assert pixels(ax) == ["#. #. #.", "        ", "## .. ##"]
+    assert frame.get_center().tolist() == pytest.approx([1.5, 1])
+    assert legend(plot.energy(path)) == ["1 of 2 in a 2-cycle"]

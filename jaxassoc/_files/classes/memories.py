@@ -1,7 +1,7 @@
 """The saved containers of binary memories and their measures."""
 
 from jaxassoc import analysis, memory
-from jaxassoc._files.versions import Migrations
+from jaxassoc._files.versions import Fields, Migrations
 
 CLASSES: dict[str, type] = {
     "analysis.Basin": analysis.Basin,
@@ -10,6 +10,7 @@ CLASSES: dict[str, type] = {
     "analysis.Diagnosis": analysis.Diagnosis,
     "analysis.Identity": analysis.Identity,
     "memory.Classifier": memory.Classifier,
+    "memory.Covariance": memory.Covariance,
     "memory.Dense": memory.Dense,
     "memory.Factors": memory.Factors,
     "memory.Matrix": memory.Matrix,
@@ -19,4 +20,11 @@ CLASSES: dict[str, type] = {
     "memory.Trajectory": memory.Trajectory,
 }
 
-MIGRATIONS: Migrations = {}
+
+def _dense(fields: Fields) -> tuple[str, Fields]:
+    """Under a power a unit saw itself, as it still does if the patterns are given as targets."""
+    sees_itself = fields["degree"] is not None and fields["targets"] is None
+    return "memory.Dense", fields | ({"targets": fields["patterns"]} if sees_itself else {})
+
+
+MIGRATIONS: Migrations = {(1, "memory.Dense"): _dense}

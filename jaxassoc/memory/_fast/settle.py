@@ -52,7 +52,7 @@ class Packed(Dynamics):
     __slots__ = ()
 
     def update(self, run: Run, temperature: Array | None = None) -> Array:
-        if not self.sync:
+        if not self.sync or run.active is not None:
             known = None if run.known is None else self.unpack(run.known) > 0
             return pack(super().update(run._replace(state=self.unpack(run.state), known=known)) > 0)
         new = self.mem.in_blocks(self.mem.respond, run.state)
@@ -73,7 +73,7 @@ def by_plan(dynamics: Dynamics, run: Run, max_steps: int, plan: Plan) -> Run:
         run = run._replace(previous=jnp.where(whole, run.previous, run.state))
     packed, words = (
         Packed(*dynamics),
-        jax.tree.map(lambda a: pack(a > 0) if a.ndim == 2 else a, run),
+        jax.tree.map(lambda a: pack(a == a.dtype.type(1)) if a.ndim == 2 else a, run),
     )
     words = _in_stages(packed, words, turn, max_steps, plan)
     return run._replace(state=packed.unpack(words.state), steps=words.steps, status=words.status)

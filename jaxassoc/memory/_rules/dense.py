@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -10,13 +12,18 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc import theory
+from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
-from jaxassoc._core.jax import everywhere, jit, matmul
+from jaxassoc._core.jax import everywhere, jit, matmul, per_device
+from jaxassoc._core.scale import magnitude
 from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
-from jaxassoc.bits._packed import overlaps, pack
+from jaxassoc.bits._packed import overlaps, pack, unpack
 from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
+
+LOW_DEGREE = 8
+MOST_SCORES = 2**22, 2**26  # held at once, on a CPU and on an accelerator
 
 
 @jax.tree_util.register_dataclass
@@ -43,35 +50,76 @@ class Dense(Memory):
         return self.patterns if self.targets is None else self.targets
 
     @property
-    def shape(self) -> tuple[int, ...]:
-        return *self.patterns.shape[:-2], self.patterns.shape[-1], self.outputs.shape[-1]
+    def has_targets(self) -> bool:
+        return self.targets is not None
 
     @property
-    def dtype(self) -> np.dtype:
-        return self.patterns.dtype
+    def stored(self) -> Array:
+        return self.patterns[:, 0] != 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.patterns.shape[:-2], self.patterns.shape[-1], self.outputs.shape[-1]
 
     @property
     def valid(self) -> Array:
         return jnp.isfinite(self.beta)
 
     def _exponents(self, similarity: Array) -> Array:
-        return hide(self.beta * similarity, self.patterns[:, 0] != 0)
+        return hide(self.beta * similarity, self.stored)
 
     def _mix(self, similarity: Array, outputs: Array) -> Array:
         """f(similarity) · outputs, scaled so that no power or exponential overflows."""
         if self.degree is None:
             return mix(softmax(self._exponents(similarity)), outputs)
-        similarity = jnp.where(self.patterns[None, :, 0] != 0, similarity, 0)
+        similarity = jnp.where(self.stored[None], similarity, 0)
         largest = jnp.maximum(jnp.abs(similarity).max(-1, keepdims=True), 1)
-        # Low degrees divide by a power of two, which keeps ties exact. High ones would underflow.
-        scale = (
-            largest if self.degree > 8 else jnp.ldexp(jnp.ones_like(largest), jnp.frexp(largest)[1])
-        )
-        power = self.degree - 1
+        scale, power = self._scale(largest), self.degree - 1
         return matmul((similarity / scale) ** power, outputs) * (scale / largest) ** power
 
+    def _scale(self, largest: Array) -> Array:
+        """A power of two keeps ties exact, but would make a high degree underflow."""
+        return magnitude(largest, -1) if (self.degree or 0) <= LOW_DEGREE else largest
+
+    def _energy_gap(self, similarity: Array, x: Array, s: Array, degree: int) -> Array:
+        """Σ F(a + xⱼ) − F(a − xⱼ) over the patterns, where a is the overlap without unit j.
+
+        That is Σ xⱼ G(a), with G(a) = F(a + 1) − F(a − 1), and a is the whole overlap less xⱼsⱼ.
+        """
+        largest = jnp.abs(jnp.where(self.stored[None], similarity, 0)).max(-1, keepdims=True) + 2
+        scale = self._scale(largest)
+
+        def gain(a: Array) -> Array:
+            return ((a + 1) / scale) ** degree - ((a - 1) / scale) ** degree
+
+        agreeing, unknown, opposing = (
+            jnp.where(self.stored[None], gain(similarity - xs), 0) for xs in (1, 0, -1)
+        )
+        if degree <= LOW_DEGREE:
+            own = s * (agreeing - opposing).sum(-1, keepdims=True)
+            gap = (matmul(agreeing + opposing, x) + own) / 2
+        else:  # the gains differ so much that rounding their sum would lose the lesser
+            on, off = jnp.maximum(x, 0), jnp.maximum(-x, 0)
+            if_on = matmul(agreeing, on) - matmul(opposing, off)
+            if_off = matmul(opposing, on) - matmul(agreeing, off)
+            gap = jnp.where(s > 0, if_on, if_off) + s * 2.0**-120  # a gain may underflow
+        gap = lax.cond(
+            everywhere(s != 0), lambda: gap, lambda: jnp.where(s == 0, matmul(unknown, x), gap)
+        )
+        return gap / gain(largest - 1)
+
+    def _excite(self, similarity: Array, outputs: Array, states: Array) -> Array:
+        if self.degree is None or self.has_targets:
+            return self._mix(similarity, outputs)
+        return self._energy_gap(similarity, outputs, states, self.degree)
+
     def excite(self, states: Array) -> Array:
-        return self._mix(dot(states, self.patterns), self.outputs)
+        return self._excite(dot(states, self.patterns), self.outputs, states)
+
+    def in_blocks(self, function: Callable[[Any], Any], rows: Any) -> Any:
+        cues = len(jax.tree.leaves(rows)[0])
+        cpu, accelerator = (min(max(most // len(self.patterns), 8), cues) for most in MOST_SCORES)
+        return per_device(partial(map_blocks, function, rows), cpu=cpu, accelerator=accelerator)
 
     def _similarity(self, words: Array) -> Array:
         # Without the barrier, XLA counts the bits again for each use of the result.
@@ -79,7 +127,8 @@ class Dense(Memory):
         return lax.optimization_barrier(counted).astype(self.dtype)
 
     def excite_packed(self, words: Array) -> Array:
-        return self._mix(self._similarity(words), self.outputs)
+        states = unpack(words, self.shape[0], self.dtype)
+        return self._excite(self._similarity(words), self.outputs, states)
 
     def respond(self, words: Array) -> Array:
         """Where one pattern outweighs all the others together, its output is the answer."""
@@ -108,7 +157,7 @@ class Dense(Memory):
         return SweepPlan(
             dot(states, self.patterns),
             (self.patterns.T, self.outputs.T),
-            read=lambda similarity, block, _: self._mix(similarity, block[1].T),
+            read=lambda similarity, block, s: self._excite(similarity, block[1].T, s),
             write=lambda similarity, block, change: similarity + change * block[0],
         )
 
@@ -128,9 +177,13 @@ def dense(
     Args:
         patterns: Two-valued inputs, shape (pairs, inputs).
         targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns themselves.
-        degree: Use f(a) = (a / max|a|)^(degree − 1) instead. Degree 2 is Hebb with its diagonal.
-        beta: The sharpness β. With the default, 1 + ½ ln(pairs), the nearest pattern outweighs all
-            the others together, so every stored pattern is stable.
+        degree: Use the energy −Σ a^degree instead (Krotov and Hopfield, 2016). Each unit takes the
+            state of lower energy, so degree 2 is Hebb's rule with no diagonal. With targets,
+            f(a) = a^(degree − 1). Excitations are scaled so that the nearest pattern gives about 1.
+        beta: The sharpness β, which multiplies the overlap s · x. So `dense(beta=b)` weighs the
+            patterns as `modern.retrieve` does with `similarity="dot", beta=b`, or with its default
+            −‖q − x‖² and `beta=b/2`. With the default here, 1 + ½ ln(pairs), the nearest pattern
+            outweighs all the others together, so every stored pattern is stable.
         mask: Which pairs to store, shape (pairs,).
 
     Examples:
@@ -154,14 +207,24 @@ def dense(
 @jit("degree")
 def _dense(pairs: Pairs, beta: Any, degree: int | None) -> tuple[Dense, Array]:
     x, y, valid = pairs.read()
-    stored = (x[:, 0] != 0).sum().astype(x.dtype)
-    beta = 1 + jnp.log(stored) / 2 if beta is None else jnp.asarray(beta, x.dtype)
-    beta = nan_unless(valid & (beta > 0) & (stored > 0), beta)
+    beta = _default_beta(x) if beta is None else jnp.asarray(beta, x.dtype)
+    beta = nan_unless(valid & (beta > 0) & x[:, 0].any(), beta)
     return Dense(x, None if pairs.targets is None else y, beta, degree), valid
+
+
+def _default_beta(x: Array) -> Array:
+    return 1 + jnp.log(jnp.abs(x[:, 0]).sum()) / 2
+
+
+def _add(mem: Dense, x: Array, y: Array, valid: Array, join: Any) -> Dense:
+    x = join(mem.patterns, x)
+    by_default = jnp.abs(mem.beta - _default_beta(mem.patterns)) < 1e-5
+    beta = nan_unless(valid, jnp.where(by_default, _default_beta(x), mem.beta))
+    return Dense(x, None if mem.targets is None else join(mem.targets, y), beta, mem.degree)
 
 
 def _capacity(mem: Dense) -> Any:
     return theory.dense_capacity(max(mem.shape[0], 2), mem.degree) if mem.degree else math.inf
 
 
-TRAITS["dense"] = Traits(capacity=_capacity)
+TRAITS["dense"] = Traits(capacity=_capacity, add=_add)

@@ -51,9 +51,9 @@ def _hebbian(pairs: Pairs, self_coupling: Any) -> tuple[Matrix | Factors, Array]
     return from_product(x, y, coupling, valid, "hebbian"), valid
 
 
-def _add(mem: Matrix | Factors, x: Array, y: Array, valid: Array) -> Matrix | Factors:
+def _add(mem: Matrix | Factors, x: Array, y: Array, valid: Array, join: Any) -> Memory:
     if isinstance(mem, Factors):
-        x, y = jnp.vstack([mem.real_left, x]), jnp.vstack([mem.right, y])
+        x, y = join(mem.real_left, x), join(mem.right, y)
         return from_product(x, y, mem.self_coupling, valid, mem.rule)
     weights = mem.weights + equations.hebb(x, y, mem.self_coupling)
     return dataclasses.replace(mem, weights=weights, thresholds=nan_unless(valid, mem.thresholds))

@@ -4,6 +4,8 @@ Off the diagonal, pattern x with excitation h = xW makes W′ = (1 + 2/n) W + x�
 u = (x/2 − h)/n. So a block of patterns changes W by two matrix products, or can stay as factors.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -49,22 +51,22 @@ def _refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
 @jit()
 def _storkey(pairs: Pairs) -> tuple[Matrix | Factors, Array]:
     x, _, valid = pairs.read()
-    return _extend(x[:0], x[:0], x, valid), valid
+    return _extend(x[:0], x[:0], x, valid, lambda _, new: new), valid
 
 
-def _add(mem: Matrix | Factors, x: Array, _: Array, valid: Array) -> Matrix | Factors:
+def _add(mem: Matrix | Factors, x: Array, _: Array, valid: Array, join: Any) -> Matrix | Factors:
     if isinstance(mem, Factors):
-        return _extend(mem.left, mem.right, x, valid)
+        return _extend(mem.left, mem.right, x, valid, join)
     return _extend_matrix(mem.weights, x, valid)
 
 
-def _extend(left: Array, right: Array, x: Array, valid: Array) -> Matrix | Factors:
+def _extend(left: Array, right: Array, x: Array, valid: Array, join: Any) -> Matrix | Factors:
     units = x.shape[1]
     if not factors_pay(len(left) + 2 * len(x), units, units):
         return _extend_matrix(hebb(left, right, 0), x, valid)
     excitation = matmul(matmul(x, left.T), right) - (left * right).sum(0, keepdims=True) * x
     gain, u = _learn(x, excitation)
-    left, right = jnp.vstack([left, x, u]), gain * jnp.vstack([right, u, x])
+    left, right = join(left, jnp.vstack([x, u])), gain * join(right, jnp.vstack([u, x]))
     return from_product(left, right, 0, valid, "storkey", two_valued=False)
 
 

@@ -2,6 +2,7 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxassoc import analysis, bits, memory, theory
 
@@ -23,6 +24,11 @@ def share(x):
     return jax.nn.sigmoid(x[0]) / 4
 
 
+@jax.jit  # otherwise the shape follows the data
+def single_flips(mem, cues):
+    return memory.trajectory(mem, cues, 1, flips=True)
+
+
 def recall_every_way(key, x):
     recall = functools.partial(memory.recall, hebb(x), signs(jnp.tile(x + 0.3, (6, 1))))
     return (
@@ -35,7 +41,14 @@ def recall_every_way(key, x):
 CALLS = {
     "analysis.basin": lambda key, x: analysis.basin(key, hebb(x), signs(x[0]), samples=4),
     "analysis.capacity": lambda key, x: analysis.capacity(
-        key, memory.hebbian, signs(x), [0.1, 0.2], noise=share(x)[0], trials=2, cues=2
+        key,
+        memory.hebbian,
+        signs(x),
+        [0.1, 0.2],
+        noise=share(x)[0],
+        erased=share(x)[1],
+        trials=2,
+        cues=2,
     )[2:],
     "analysis.census": lambda key, x: (
         analysis.census(hebb(x[:, :6]), limit=3),
@@ -51,10 +64,14 @@ CALLS = {
     "bits.bipolar": lambda key, x: bits.bipolar(signs(x)),
     "bits.corrupt": lambda key, x: bits.corrupt(key, signs(x), x[0].argmax()),
     "bits.hamming": lambda key, x: bits.hamming(signs(x), signs(x[0])),
-    "bits.random": lambda key, x: bits.random(key, (2, 40)) > 0,
+    "bits.random": lambda key, x: (
+        bits.random(key, (2, 40)) > 0,
+        bits.random(key, 40, activity=share(x)[0]) > 0,
+    ),
     "memory.add": lambda key, x: (
         memory.add(hebb(x), signs(x)),
         memory.add(memory.storkey(signs(x)), signs(x)),
+        memory.add(memory.dense(signs(x)), signs(x)),
     ),
     "memory.associate": lambda key, x: memory.associate(pairs(x), signs(x)),
     "memory.bidirectional": lambda key, x: memory.bidirectional(pairs(x)),
@@ -62,6 +79,10 @@ CALLS = {
     "memory.classify": lambda key, x: memory.classify(
         memory.classifier(signs(x), x.argmax(1)), signs(x)
     ),
+    "memory.covariance": lambda key, x: [
+        memory.recall(memory.covariance(signs(x - 0.9)), signs(x - 1.3), **how)
+        for how in ({"active": np.arange(len(x)) % 3 + 1}, {"update": "async"})
+    ],
     "memory.dense": lambda key, x: [
         memory.recall(memory.dense(signs(x), degree=degree), signs(x + 0.3), update="async")
         for degree in (None, 3)
@@ -82,7 +103,10 @@ CALLS = {
     "memory.sequence": lambda key, x: memory.sequence(signs(x)),
     "memory.step": lambda key, x: memory.step(hebb(x), signs(x + 0.3)),
     "memory.storkey": lambda key, x: memory.storkey(signs(x)),
-    "memory.trajectory": lambda key, x: memory.trajectory(hebb(x), signs(x), 2, known=x > -1),
+    "memory.trajectory": lambda key, x: (
+        memory.trajectory(hebb(x), signs(x), 2, known=x > -1),
+        single_flips(hebb(x), signs(x + 0.3)),
+    ),
     "memory.weights": lambda key, x: memory.weights(hebb(x)),
     "theory.critical_load": lambda key, x: theory.critical_load() > 0.1,
     "theory.dense_capacity": lambda key, x: theory.dense_capacity(9 + share(x), 3),

@@ -1,0 +1,123 @@
+"""The covariance rule for sparse patterns (Tsodyks and Feigel'man, 1988).
+
+Here a bit ξ is 1 or 0, so that a unit that is off sends nothing.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxassoc._core.inputs import ArrayLike, as_setting
+from jaxassoc._core.jax import jit
+from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
+from jaxassoc.memory._forms import Factors
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Covariance(Memory):
+    """A memory whose excitation is ξW − θ − g · (the other units that are on). It never forms W.
+
+    Attributes:
+        centred: The patterns less their activity, ξ − a, with rows of zeros where masked out.
+        activity: a.
+        threshold: θ. NaN marks an invalid memory.
+        inhibition: g.
+    """
+
+    centred: Array
+    activity: Array
+    threshold: Array
+    inhibition: Array
+
+    rule, neutral = "covariance", -1
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.centred.shape[:-2], self.centred.shape[-1], self.centred.shape[-1]
+
+    @property
+    def valid(self) -> Array:
+        return jnp.isfinite(self.threshold)
+
+    @property
+    def signal(self) -> Array:
+        return self.shape[0] * self.activity * (1 - self.activity) / 2
+
+    def _factors(self, left: Array, right: Array) -> Factors:
+        diagonal = (left * right).sum(0)
+        return Factors(left, right, diagonal, self.shape[0], self.rule, 0 * self.activity)
+
+    def matrix(self) -> Array:
+        return self._factors(self.centred, self.centred).matrix()
+
+    def drive(self, states: Array) -> Array:
+        return self._factors(self.centred, self.centred).excite((states + 1) / 2)
+
+    def excite(self, states: Array) -> Array:
+        on = (states + 1) / 2
+        others = on.sum(-1, keepdims=True) - on
+        return self.drive(states) - self.threshold - self.inhibition * others
+
+    def energy(self, states: Array) -> Array:
+        return -((states + 1) / 2 * (self.excite(states) - self.threshold)).sum(-1) / 2
+
+    def plan_sweep(self, states: Array) -> SweepPlan:
+        ones = jnp.ones_like(self.centred[:1])
+        sides = (jnp.vstack([self.centred, row]) for row in (ones, -self.inhibition * ones))
+        plan: Any = self._factors(*sides).plan_sweep((states + 1) / 2)
+        return plan._replace(
+            read=lambda summary, block, s: plan.read(summary, block, (s + 1) / 2) - self.threshold,
+            write=lambda summary, block, change: plan.write(summary, block, change / 2),
+            couplings=lambda block: plan.couplings(block) / 2,
+        )
+
+
+def covariance(
+    patterns: ArrayLike, *, threshold: float | Array | None = None, mask: ArrayLike = None
+) -> Covariance:
+    """Store sparse patterns by W = (ξ − a)ᵀ(ξ − a), with no diagonal. A share a of all bits is on.
+
+    Where each pattern has k bits on, recall is best with `active=k`.
+
+    Args:
+        patterns: Two-valued rows, shape (patterns, units).
+        threshold: A fixed θ, for units that fire where ξW ≥ θ. By default it lies midway between a
+            stored pattern's on and off units, at n a (1 − a) (½ − a), and half of it grows with the
+            units that are on, so that a part of a pattern is enough to start it.
+        mask: Which patterns to store, shape (patterns,).
+
+    Examples:
+        >>> from jaxassoc import memory
+        >>> mem = covariance([[1, 1, 1, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0, 1, 1, 1]])
+        >>> (memory.recall(mem, [1, 1, 0, 0, 0, 0, 0, 0], active=3).state > 0).tolist()
+        [True, True, True, False, False, False, False, False]
+    """
+    pairs = as_pairs(patterns, None, mask)
+    threshold = None if threshold is None else as_setting("threshold", threshold, -jnp.inf)
+    return pairs.checked(*_covariance(pairs, threshold))
+
+
+@jit()
+def _covariance(pairs: Pairs, threshold: Any) -> tuple[Covariance, Array]:
+    x, _, valid = pairs.read()
+    on, stored = (x + 1) / 2, x != 0
+    a = on.mean(where=stored)
+    inhibition = (1 - a) * (0.5 - a) / 2 if threshold is None else jnp.zeros_like(a)
+    threshold = x.shape[1] * a * inhibition if threshold is None else threshold
+    threshold = nan_unless(valid & stored.any(), jnp.asarray(threshold, x.dtype))
+    return Covariance(jnp.where(stored, on - a, 0), a, threshold, inhibition), valid
+
+
+def _capacity(mem: Covariance) -> Array:
+    """Where normal crosstalk would spoil about one bit in n²."""
+    return mem.shape[0] / (16 * mem.activity * np.log(mem.shape[0] + 1))
+
+
+TRAITS["covariance"] = Traits(capacity=_capacity)
