@@ -1,4 +1,4 @@
-"""Run the benchmarks: all of them, or the sections that are named."""
+"""Run the benchmarks: all those for a CPU, or the sections that are named."""
 
 import argparse
 import importlib
@@ -8,17 +8,22 @@ from bench import jobs
 from bench.harness import SECTIONS, describe_device
 
 
-def main():
+def sections(card=True):
+    """The names of the sections, with or without those for a GPU."""
     for module in pkgutil.iter_modules(jobs.__path__):
         importlib.import_module(f"bench.jobs.{module.name}")
+    return [name for name in SECTIONS if card or not name.startswith("card_")]
+
+
+def main():
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
-    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
-    names = parser.parse_args().sections or list(SECTIONS)
+    parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(sections())}")
+    names = parser.parse_args().sections or sections(card=False)
     if unknown := set(names) - set(SECTIONS):
         parser.error(f"unknown sections {sorted(unknown)}; choose from {', '.join(SECTIONS)}")
     print(describe_device())
     for name in names:
-        print(f"\n### {name}\n")
+        print(f"\n### {name}\n" if len(names) > 1 else "")
         SECTIONS[name]()
 
 

@@ -36,6 +36,7 @@ UNTUNED_FIR = [
     ((5, 48, 3), 3, 301, 53),
 ]
 UNTUNED_RNN = [(333, 7, 37), (77, 129, 101)]
+LONGEST_FOR_CUDNN = 50_000  # it refuses 65,536 samples at once
 
 
 def noise(*shape):
@@ -73,6 +74,7 @@ def fir_torch(layers, x, targets):
 
 
 def rnn_torch(params, u, targets):
+    """`torch.nn.RNN`, in as few calls as it allows, with the gradient running through them."""
     import torch
 
     u, targets = (to_torch(a.swapaxes(0, 1)).contiguous() for a in (u, targets))
@@ -82,9 +84,14 @@ def rnn_torch(params, u, targets):
         net.bias_hh_l0.zero_()
         for weight, ours in zip(weights, jax.tree.leaves(params), strict=True):
             weight.copy_(to_torch(ours.T))
+    parts = list(zip(u.split(LONGEST_FOR_CUDNN), targets.split(LONGEST_FOR_CUDNN), strict=True))
 
     def call():
-        loss = (net(u)[0][..., : targets.shape[-1]] - targets).square().sum() / 2
+        state, squares = None, []
+        for inputs, wanted in parts:
+            y, state = net(inputs, state)
+            squares.append((y[..., : wanted.shape[-1]] - wanted).square().sum())
+        loss = sum(squares[1:], squares[0]) / 2
         return loss, [grad.t() for grad in torch.autograd.grad(loss, weights)]
 
     return call

@@ -1,7 +1,8 @@
 """JAX's own tools, with the settings that this library needs everywhere."""
 
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import jax
@@ -71,13 +72,30 @@ def _is_settled(function: Any) -> bool:
     return ours or hasattr(function, "lower")
 
 
-def jit(*static: str, summed: bool = False) -> Callable[[F], F]:
+def jit(*static: str, summed: bool = False, tuned: bool = True) -> Callable[[F], F]:
     """`jax.jit` with the named static arguments, for any mesh, and visible to type checkers.
 
-    `summed` says that the results are sums over any axes that are split over devices.
+    `summed` says that the results are sums over any axes that are split over devices. Without
+    `tuned`, a GPU takes its products from cuBLAS. XLA would otherwise compile dozens of kernels of
+    its own for each shape, which takes a second or more, and pays only where products are small.
     """
 
     def decorate(function: F) -> F:
-        return cast(F, bounded_jit(auto_sharded(function, static, summed), static))
+        function = auto_sharded(function, static, summed)
+        usual = bounded_jit(function, static)
+        if tuned:
+            return cast(F, usual)
+        options = {"xla_gpu_enable_triton_gemm": False}
+        quick = bounded_jit(function, static, compiler_options=options)
+
+        @wraps(function)
+        def either(*args: Any, **kwargs: Any) -> Any:
+            if jax.default_backend() == "gpu":
+                # JAX refuses options inside another jit, and XLA those that it no longer has.
+                with suppress(ValueError, jax.errors.JaxRuntimeError):
+                    return quick(*args, **kwargs)
+            return usual(*args, **kwargs)
+
+        return cast(F, either)
 
     return decorate

@@ -21,7 +21,7 @@ _programs: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 _lock, _tracing = threading.Lock(), threading.local()
 
 
-def bounded_jit(function: Callable[..., Any], static: tuple[str, ...]) -> Any:
+def bounded_jit(function: Callable[..., Any], static: tuple[str, ...], **options: Any) -> Any:
     """`jax.jit`, whose programs count towards the bound. Only tracing does any more work."""
 
     @wraps(function)
@@ -35,7 +35,7 @@ def bounded_jit(function: Callable[..., Any], static: tuple[str, ...]) -> Any:
         finally:
             _tracing.active = False
 
-    jitted = jax.jit(counted, static_argnames=static)
+    jitted = jax.jit(counted, static_argnames=static, **options)
     itself = weakref.ref(jitted)  # a function that is dropped frees its programs at once
     return jitted
 

@@ -116,13 +116,13 @@ def _as_problem(layers: Layers, x: ArrayLike, targets: Any, loss: Loss) -> tuple
     return x, targets, loss
 
 
-@jit("forced")
+@jit("forced", tuned=False)
 def _apply(layers: Layers, x: Array, forced: Plan | None = None) -> Array:
     net, x, gaps, spoiled = _prepare(layers, x)
     return spoil(planned(partial(_output, net, x), net, x, gaps, None, forced), spoiled)
 
 
-@jit("loss", "forced", summed=True)
+@jit("loss", "forced", summed=True, tuned=False)
 def _backprop(
     layers: Stack, x: Array, targets: Any, loss: Loss = squared_error, forced: Plan | None = None
 ) -> tuple[Array, Stack]:

@@ -14,7 +14,7 @@ from jaxassoc.rnn._pieces import Step, side_by_side
 
 WINDOW_ROWS = 512  # on a CPU: enough for a fast product, and few enough to stay in the cache
 PIECE = 16
-UNROLL = 16
+UNROLL = 25
 LAUNCH = 2.5e7  # the multiply-adds that a GPU could do while it starts the kernels of one step
 MOST_FUSED = (
     2**24

@@ -12,8 +12,8 @@ from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import scan, sequential
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import Loss, as_data, as_loss, error_signal, squared_error
-from jaxassoc._temporal.online import Online, learn_stream, learned
+from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, error_signal, squared_error
+from jaxassoc._temporal.online import Online, as_sample_loss, learn_stream, learned
 from jaxassoc._temporal.signals import (
     affine,
     cast,
@@ -109,7 +109,7 @@ def train_online(
     u = as_float(u, "u")
     check_network(params)
     check_signal("u", u, len(params.input))
-    loss, targets = _as_sample_loss(params, loss, u, targets, u.ndim - 2)
+    loss, targets = _as_sample_loss(params, loss, u, targets, stream=True)
     # Out here, the first chunk of a stream compiles for the others too.
     state = online_state(params, u.shape[:-2]) if state is None else state
     return _train(params, state, u, targets, rate, loss)
@@ -207,17 +207,16 @@ def online_gradient(
 
 
 def _as_sample_loss(
-    params: Network, loss: Loss, u: Array, targets: Any, time: int | None = None
+    params: Network, loss: Loss, u: Array, targets: Any, stream: bool = False
 ) -> tuple[Loss, Any]:
-    """A loss of one sample and its targets. A stream's have time on the axis given."""
-    if loss is squared_error:
-        return loss, as_float(targets, "targets")
+    """A loss of one sample, which is that of all the streams at once, and its targets."""
     check_network(params)
-    if time is None:
-        return as_loss(loss, targets, (*u.shape[:-1], count_outputs(params)), u.dtype)
+    shape = (*u.shape[:-1], count_outputs(params))
+    if not stream or loss in (squared_error, cross_entropy):
+        return as_sample_loss(loss, targets, shape, u.dtype, 0)
     targets = as_data(targets, "targets")
-    one = jax.tree.map(lambda a: a[(slice(None),) * time + (0,)], targets)
-    return _as_sample_loss(params, loss, u[..., 0, :], one)[0], targets
+    one = jax.tree.map(lambda a: a.take(0, u.ndim - 2), targets)
+    return as_sample_loss(loss, one, (*shape[:-2], shape[-1]), u.dtype, 0)[0], targets
 
 
 def _follow(net: Network, state: OnlineState, u_t: Array) -> OnlineState:

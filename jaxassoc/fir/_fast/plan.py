@@ -14,6 +14,7 @@ from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._stack import Layer, Layers, span
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
+LONG_HOP = 64
 MOST_PLAIN_WORK = 2**14  # multiply-adds: so small a job is all overhead
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
 MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
@@ -65,29 +66,34 @@ def planned(
 
 
 def for_accelerator(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
-    """Few and large operations: one product for a short filter, and the FFT for a long one."""
+    """Large pieces, and long blocks, whose transforms take a GPU no longer than short ones."""
     cut = choose_cut(layers, recordings, time, devices, 2**26, 2**26)
-    if _is_plain(layers, recordings * time) or devices > 1:
-        return for_cpu(layers, recordings, time, devices)._replace(cut=cut)
-    short = (a.shape[0] <= MOST_BLOCKS_OVERLAPPED or a.dilation > 1 for a in layers)
-    return Plan(1, tuple("toeplitz" if is_short else "fft" for is_short in short), cut)
+    hops = (1, LONG_HOP) if time >= 16 * LONG_HOP else HOPS
+    return cheapest(layers, recordings, time, devices, cut, hops, Prices(copy=100, transform=250))
 
 
 def for_cpu(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
-    """The cheapest block length and methods, on pieces that fit the cache."""
+    """Pieces that fit the cache."""
     cut = choose_cut(layers, recordings, time, devices, 2**12, 2**18)
+    return cheapest(layers, recordings, time, devices, cut, HOPS, Prices())
+
+
+def cheapest(
+    layers: Layers, recordings: int, time: int, devices: int, cut: Cut, hops: Any, prices: Prices
+) -> Plan:
+    """The block length and the methods that cost the least."""
     if _is_plain(layers, recordings * time):
         return Plan(cut=cut)
 
     def plan(hop: int) -> tuple[float, Plan]:
-        each = [costs(layer, hop, cut.sizes(recordings, time), Prices()) for layer in layers]
+        each = [costs(layer, hop, cut.sizes(recordings, time), prices) for layer in layers]
         for cost in each:
             if devices > 1 and "fft" in cost:  # XLA gathers a batch that is split, to transform it
                 cost["fft"] *= GATHER
         methods = tuple(min(cost, key=cost.__getitem__) for cost in each)
         return sum(min(cost.values()) for cost in each), Plan(hop, methods, cut)
 
-    return min(map(plan, (1,) if any(layer.dilation > 1 for layer in layers) else HOPS))[1]
+    return min(map(plan, (1,) if any(layer.dilation > 1 for layer in layers) else hops))[1]
 
 
 def costs(layer: Layer, hop: int, piece: list[int], price: Prices) -> dict[str, float]:
