@@ -87,7 +87,12 @@ def row(name, options):
         scores.append(np.mean(recognise(test[0]) == test[1]))
     figures = (f"{summary(scores):.3f}" for summary in (np.median, np.min, np.max))
     missed = not options.validate and np.median(scores) < TO_REACH[name]
-    return name, *figures, f"{TO_REACH[name]}" + " MISS" * bool(missed), f"{np.median(seconds):.1f} s"
+    return (
+        name,
+        *figures,
+        f"{TO_REACH[name]}" + " MISS" * bool(missed),
+        f"{np.median(seconds):.1f} s",
+    )
 
 
 def main():

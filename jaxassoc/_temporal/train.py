@@ -12,9 +12,9 @@ from jax import Array
 
 from jaxassoc._core.inputs import as_count, as_float, as_key, is_traced
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal import online
 from jaxassoc._temporal.loop import Data, Gradient, Learner, run_updates
 from jaxassoc._temporal.losses import UnknownClassError, as_data, check_any_target
+from jaxassoc._temporal.online import diverged
 
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 """`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""
@@ -224,19 +224,5 @@ def descend(
 def _outcome(start: Any, params: Any, losses: Array, made: Array, best: Array | None) -> Array:
     """Whether training diverged in the updates that were made."""
     losses = losses[jnp.minimum(jnp.arange(len(losses), dtype=made.dtype), made - 1)]
-    failed = online.diverged(start, params, losses)
+    failed = diverged(start, params, losses)
     return failed if best is None else failed | ~jnp.isfinite(best)
-
-
-def learned(weights: Array, gradient: Array, rate: Any) -> Array:
-    """One step of plain gradient descent."""
-    return weights - jnp.asarray(rate, gradient.dtype) * gradient
-
-
-def diverged(params: Any, loss: Array) -> Array:
-    """Whether a loss or any parameter is not finite: one answer for each of a stack of losses."""
-    finite = jnp.isfinite(loss)
-    for leaf in jax.tree.leaves(params):
-        own = loss.ndim if leaf.shape[: loss.ndim] == loss.shape else 0
-        finite &= jnp.isfinite(leaf).all(tuple(range(own, leaf.ndim)))
-    return ~finite
