@@ -152,15 +152,19 @@ def _freezing(mem: memory.Memory, attempt: Attempt, kept: np.ndarray) -> dict[st
     x, y = attempt[:2]
     if not kept.any() or y is not None or x.shape[1] < 8:
         return {}
-    flip = np.random.default_rng(0).integers(x.shape[1], size=(len(x), 1)) == np.arange(x.shape[1])
-    near, stored = np.where(flip, -x, x), set(map(bytes, x))
-    frozen = attempt.kept(mem, near) & [bytes(row) not in stored for row in near]
-    if frozen[kept].mean() <= 0.5:
-        return {}
-    return {
-        "freezing": f"Freezing: {frozen[kept].mean():.0%} of those patterns are as stable with one "
-        "bit flipped, so the memory corrects nothing. Its units see too much of themselves."
+    draws, stored = np.random.default_rng(0).random(x.shape), set(map(bytes, x))
+    others = {
+        "the patterns with one bit flipped": np.where(draws == draws.max(1)[:, None], -x, x),
+        "random states": _signs(draws - 0.5),
     }
+    for name, states in others.items():
+        share = np.mean(attempt.kept(mem, states) & [bytes(row) not in stored for row in states])
+        if share > 0.5:
+            return {
+                "freezing": f"Freezing: {share:.0%} of {name} are stable too, so being stable is "
+                "no sign of being stored. The units see too much of themselves."
+            }
+    return {}
 
 
 def _causes(

@@ -50,7 +50,7 @@ class Dynamics(NamedTuple):
     def _update(self, s: Array, bars: Array | None, active: Array | None) -> Array:
         if active is not None:
             drive = self.mem.drive(s) - (0 if bars is None else bars)
-            new = equations.k_winners(drive, active, self.most_active)
+            new = equations.k_winners(drive, active, self.most_active).astype(s.dtype)
             return new if bars is None else jnp.where(jnp.isinf(bars), s, new)
         if self.sync:
             return equations.update_together(self.mem.excite, s, 0 if bars is None else bars)

@@ -62,10 +62,11 @@ def update_in_turn(excite: Excite, s: Array, bars: Array, order: Array) -> Array
 
 def k_winners(excitation: Array, k: Array, most: int) -> Array:
     """Each row's k most excited units fire, the earlier ones in a tie. No k is above `most`."""
-    winners = lax.top_k(jnp.where(excitation == 0, 0, excitation), most)[1]  # −0 would rank lower
-    fires = signs(jnp.arange(most, dtype=k.dtype)[None] < k[:, None], excitation.dtype)
-    off = jnp.full_like(excitation, -1)
-    return jax.vmap(lambda s, units, new: s.at[units].set(new))(off, winners, fires)
+    h = jnp.where(excitation == 0, 0, excitation)  # −0 would rank below 0
+    bar, last = (jnp.take_along_axis(a, k[:, None] - 1, 1, mode="clip") for a in lax.top_k(h, most))
+    return signs(
+        (h > bar) | (h == bar) & (lax.broadcasted_iota("int32", h.shape, 1) <= last), h.dtype
+    )
 
 
 def glauber_bars(key: Array, shape: tuple[int, ...], temperature: Array) -> Array:

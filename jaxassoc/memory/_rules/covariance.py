@@ -110,7 +110,7 @@ def _covariance(pairs: Pairs, threshold: Any) -> tuple[Covariance, Array]:
     on, stored = (x + 1) / 2, x != 0
     a = on.mean(where=stored)
     inhibition = (1 - a) * (0.5 - a) / 2 if threshold is None else jnp.zeros_like(a)
-    threshold = x.shape[1] * a * inhibition if threshold is None else threshold
+    threshold = jnp.maximum(x.shape[1] * a, 1) * inhibition if threshold is None else threshold
     threshold = nan_unless(valid & stored.any(), jnp.asarray(threshold, x.dtype))
     return Covariance(jnp.where(stored, on - a, 0), a, threshold, inhibition), valid
 
