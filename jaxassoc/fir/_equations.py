@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
-from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import delayed, plus_bias, shifts
 from jaxassoc.fir._stack import Layer, Layers, span
@@ -114,7 +113,7 @@ def unfolded_synapses(copies: Any, y: Array, sources: Any) -> tuple[Array, WayBa
 def tapped_synapses(layer: Layer, x_t: Array, line: Array) -> tuple[Array, Array]:
     """The excitation at one instant, and the delay line with x(t) in front."""
     line = _push(x_t, line)
-    return finite_or_nan(layer.excitation(line[..., : span(layer) + 1 : layer.dilation, :])), line
+    return layer.excitation(line[..., : span(layer) + 1 : layer.dilation, :]), line
 
 
 class Store(NamedTuple):

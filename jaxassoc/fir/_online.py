@@ -14,7 +14,14 @@ from jaxassoc._core.loops import sequential
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.losses import Loss, error_signal, squared_error
 from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
-from jaxassoc._temporal.signals import cast, cast_like, check_state, check_stream, check_targets
+from jaxassoc._temporal.signals import (
+    cast,
+    cast_like,
+    check_state,
+    check_stream,
+    check_targets,
+    count_recent,
+)
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
@@ -208,7 +215,7 @@ def _train(
     # Two samples in a turn spare the loop most copies of its stores.
     unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
     learn = partial(_learn, loss, rates, normalized)
-    result = learn_stream(learn, carry, (x, targets), loss, rates, unroll)
+    result = learn_stream(learn, carry, (_marked(stores, x), targets), loss, rates, unroll)
     taught = [*map(from_rows, net, result.params)] if as_rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
 
@@ -224,7 +231,9 @@ def _step(
     normalized: bool,
 ) -> tuple[Any, Array]:
     carry = _prepare(layers, state, rates)
-    (net, stores), errors = _learn(loss, rates, normalized, carry, (x_t, target_t))
+    (net, stores), errors = _learn(
+        loss, rates, normalized, carry, (_marked_sample(carry[1], x_t), target_t)
+    )
     return (stack_like(layers, net), cast_like(stores, state)), errors
 
 
@@ -232,7 +241,8 @@ def _step(
 def _gradient(
     layers: Stack, state: OnlineState, x_t: Array, target_t: Any, loss: Loss
 ) -> tuple[OnlineState, tuple[Array, Stack]]:
-    stores, errors, grads = _sweep(loss, False, *_prepare(layers, state), x_t, target_t)
+    net, stores = _prepare(layers, state)
+    stores, errors, grads = _sweep(loss, False, net, stores, _marked_sample(stores, x_t), target_t)
     return cast_like(stores, state), (errors, stack_like(layers, grads))
 
 
@@ -250,6 +260,20 @@ def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> 
     return cast((list(layers), tuple(state)), float_dtype(layers[0].weights))
 
 
+def _marked(stores: OnlineState, x: Array) -> tuple[Array, Array]:
+    """A stream with NaN in its gaps, and whether each sample has one in its receptive field."""
+    x, line = finite_or_nan(x), stores[0].inputs
+    gaps = jnp.concatenate([jnp.isnan(line[::-1]), jnp.isnan(x)])
+    return x, count_recent(gaps, len(line) + 1)[len(line) :] > 0
+
+
+def _marked_sample(stores: OnlineState, x_t: Array) -> tuple[Array, ...]:
+    if x_t.shape != stores[0].inputs.shape[1:]:
+        remedy = "Pass one sample of one stream; use jax.vmap for several."
+        raise shape_error("x_t", x_t, str(stores[0].inputs.shape[1:]), remedy)
+    return tuple(a[0] for a in _marked(stores, x_t[None]))
+
+
 def _learn(
     loss: Loss, rates: Rates, normalized: bool, carry: Any, sample: Any
 ) -> tuple[Any, Array]:
@@ -263,16 +287,14 @@ def _learn(
 
 
 def _sweep(
-    loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, x_t: Array, target_t: Any
+    loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, marked: Any, target_t: Any
 ) -> tuple[OnlineState, Array, list[Any]]:
     """One sample forward and its δ backward: the next stores, the errors and the gradient."""
-    if x_t.shape != layers[0].shape[1:2]:
-        remedy = "Pass one sample of one stream; use jax.vmap for several."
-        raise shape_error("x_t", x_t, str(layers[0].shape[1:2]), remedy)
-    y, lines = finite_or_nan(x_t).astype(layers[0].weights.dtype), [s.inputs for s in stores]
-    y, kept = equations.forward(layers, y, equations.tapped_synapses, lines)
+    (x_t, near_gap), lines = marked, [store.inputs for store in stores]
+    y, kept = equations.forward(
+        layers, x_t.astype(lines[0].dtype), equations.tapped_synapses, lines
+    )
     _, errors = error_signal(loss, y, target_t)
-    # The first line holds a whole receptive field. With no gap in it, NaN means divergence.
-    errors = jnp.where(jnp.isnan(errors) & jnp.isnan(kept[0][1]).any(), 0, errors)
+    errors = jnp.where(near_gap & jnp.isnan(errors), 0, errors)  # any other NaN is divergence
     stores, grads = equations.causal_backward(layers, stores, kept, errors, normalized)
     return stores, errors.astype(x_t.dtype), grads

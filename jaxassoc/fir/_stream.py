@@ -11,7 +11,7 @@ from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_signal, check_state
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._network import apply
-from jaxassoc.fir._stack import Layers, check_layers, span
+from jaxassoc.fir._stack import Layer, Layers, check_layers, span
 
 State: TypeAlias = tuple[Array, ...]
 """For each layer its latest inputs, newest first."""
@@ -106,7 +106,12 @@ def _step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     check_sample("x_t", x_t, layers[0].shape[1])
     state = _lines(layers, state, x_t.shape[:-1])
     net, lines = cast((layers, state), x_t.dtype)
-    y, kept = equations.forward(net, finite_or_nan(x_t), equations.tapped_synapses, lines)
+
+    def synapses(layer: Layer, x_t: Array, line: Array) -> tuple[Array, Array]:
+        v, line = equations.tapped_synapses(layer, x_t, line)
+        return finite_or_nan(v), line
+
+    y, kept = equations.forward(net, finite_or_nan(x_t), synapses, lines)
     return cast_like(tuple(line[..., :-1, :] for _, line in kept), state), y
 
 
