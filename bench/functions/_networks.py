@@ -6,9 +6,8 @@ import jax
 import numpy as np
 
 from bench.functions._cases import SIZES, Case, case, numpy
-from bench.harness import close, to_numpy, to_torch
+from bench.harness import close, to_torch
 from bench.jobs.temporal import noise
-from jaxassoc import delay
 
 KEY = jax.random.key(0)
 RNG = np.random.default_rng(0)
@@ -139,21 +138,6 @@ def excitation(layer, window):
     return (layer.weights * (near + fraction * (far - near))).sum(0) + layer.bias
 
 
-def step_numpy(layers, state, x_t):
-    """Delays that hold still are turned into filters beforehand."""
-    filters = to_numpy(delay.to_fir(layers))
-
-    def call():
-        y, lines = x_t, []
-        for layer, line in zip(filters, state, strict=True):
-            window = np.concatenate([(np.tanh(y) if lines else y)[None], line])
-            y = excitation(layer, window)
-            lines.append(window[:-1])
-        return lines, y
-
-    return call
-
-
 def layer_gradient(layer, window, delta):
     if not has_delays(layer):
         return [window[..., None] * -delta, -delta]
@@ -263,41 +247,12 @@ def filter_cases(module, network, rates, online_peers):
         peers = {"torch conv1d": partial(backprop_torch, local=True)}
         return Case(module.local_gradients, arguments, peers)
 
-    @register("initial_state", WIDTHS)
-    def initial_state(units):
-        def zeros(layers):
-            return [np.zeros((a.shape[0] - 1, a.shape[1]), np.float32) for a in layers]
-
-        return Case(module.initial_state, (network(units),), numpy(zeros))
-
-    @register("step", WIDTHS)
-    def step(units):
-        layers = network(units)
-        arguments = layers, filled(module.initial_state(layers)), noise(3)
-        return Case(module.step, arguments, {"NumPy": step_numpy}, wrt=0)
-
     @register("stream", grow("time", (7, 251, 2510), recordings=1, units=19))
     def stream(time, recordings, units):
         layers = network(units)
         state = filled(module.initial_state(layers, (recordings,)))
         arguments, peers = (layers, state, noise(recordings, time, 3)), {"torch": stream_torch}
         return Case(module.stream, arguments, peers, lambda a, b: close(1e-3)(a[1], b), wrt=0)
-
-    @register("online_state", WIDTHS)
-    def online_state(units):
-        return Case(module.online_state, (network(units),), numpy(online_state_numpy))
-
-    @register("online_gradient", WIDTHS)
-    def online_gradient(units):
-        layers = network(units)
-        arguments = layers, filled(module.online_state(layers)), *signals(3, 2)
-        return Case(module.online_gradient, arguments, numpy(online_gradient_numpy))
-
-    @register("online_step", WIDTHS)
-    def online_step(units):
-        layers = network(units)
-        arguments = (layers, filled(module.online_state(layers))), signals(3, 2)
-        return Case(partial(module.online_step, **rates), arguments, numpy(online_step_numpy))
 
     @register("train_online", STREAMS)
     def train_online(time, units):

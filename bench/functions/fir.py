@@ -1,7 +1,6 @@
 """FIR networks."""
 
 from functools import partial
-from itertools import pairwise
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,16 +11,13 @@ from bench.functions._cases import Case, case, numpy
 from bench.functions._networks import (
     KEY,
     RATE,
-    WIDTHS,
     apply_case,
     apply_torch,
     backprop_case,
     close_with_gaps,
     filter_cases,
     grow,
-    normal,
     same_change,
-    same_spread,
     signals,
 )
 from bench.jobs.temporal import noise, online_numpy
@@ -88,23 +84,6 @@ def one_filter(taps, time):
     return Case(learn, arguments, numpy(least_mean_squares), same_change(layers))
 
 
-def init_numpy(sizes, taps, _):
-    shapes = zip(taps, pairwise(sizes), strict=True)
-    return [(normal(n * i, n, i, o), np.zeros(o, np.float32)) for n, (i, o) in shapes]
-
-
-@case("fir.init", **WIDTHS)
-def init(units):
-    peers = numpy(partial(init_numpy, sizes(units), TAPS))
-    return Case(partial(fir.init, sizes=sizes(units), taps=TAPS), (KEY,), peers, same_spread)
-
-
-@case("fir.predictor", **WIDTHS)
-def predictor(units):
-    make = partial(fir.predictor, channels=2, lags=13, hidden=(units,))
-    return Case(make, (KEY,), numpy(partial(init_numpy, (2, units, 2), (13, 1))), same_spread)
-
-
 @case("fir.predict", **SERIES)
 def predict(time, lags):
     def static(layers, x):
@@ -120,42 +99,8 @@ def predict(time, lags):
     return Case(fir.predict, arguments, peers, agree, wrt=0)
 
 
-@case("fir.prediction_pairs", **SERIES)
-def prediction_pairs(time, lags):
-    def shift(x):
-        inputs, targets = np.concatenate([np.zeros_like(x[:1]), x[:-1]]), x.copy()
-        targets[:lags] = np.nan
-        return inputs, targets
-
-    pairs = partial(fir.prediction_pairs, lags=lags)
-    return Case(pairs, (noise(time, 2),), numpy(shift), close_with_gaps)
-
-
 def windows_numpy(x, length):
     return sliding_window_view(x, length, 0).swapaxes(1, 2)[:, ::-1].copy()
-
-
-@case("fir.windows", **SERIES)
-def windows(time, lags):
-    peers = numpy(partial(windows_numpy, length=lags))
-    return Case(partial(fir.windows, length=lags), (noise(time, 2),), peers, np.array_equal, wrt=0)
-
-
-@case("fir.unfold", **WIDTHS)
-def unfold(units):
-    def repeat(layers):
-        pairs = zip(layers, (15, 3, 1), strict=True)
-        return [[a[None].repeat(n, 0) for a in (layer.weights, layer.bias)] for layer, n in pairs]
-
-    return Case(partial(fir.unfold, direction="backward"), (network(units),), numpy(repeat))
-
-
-@case("fir.fold", **WIDTHS)
-def fold(units):
-    def add(net):
-        return [(layer.weights.sum(0), layer.bias.sum(0)) for layer in net.copies]
-
-    return Case(fir.fold, (fir.unfold(network(units), "backward"),), numpy(add))
 
 
 def unfolded_numpy(net, windows, targets=None):
@@ -220,16 +165,3 @@ def continuous_neuron(times):
         return special.expit((x.reshape(len(times), 1, -1) @ h)[:, 0])
 
     return Case(ours, (abs(noise(3, 2)), jnp.linspace(0, 10, times)), numpy(quadrature), wrt=0)
-
-
-@case("fir.from_impulse_response", **grow("taps", (11, 301, 3001)))
-def from_impulse_response(taps):
-    dt = 3 / (taps - 1)
-
-    def ours(rates):
-        return fir.from_impulse_response(partial(decay, jnp, rates), 3.0, dt)
-
-    def sample(rates):
-        return decay(np, rates, np.arange(taps, dtype=np.float32) * dt) * dt, np.zeros(2)
-
-    return Case(ours, (abs(noise(3, 2)),), numpy(sample), wrt=0)

@@ -126,6 +126,14 @@ def plus_bias(v: Array, bias: Array | None) -> Array:
     return v if bias is None else v + jnp.broadcast_to(bias, v.shape)
 
 
+def short_sum(a: Array) -> Array:
+    """`a.sum()`, for the loops of one sample. XLA sums an axis longer than 32 in slow stages."""
+    if not 32 < a.size <= 32**2:
+        return a.sum()
+    first, *others = jnp.pad(a.ravel(), (0, -a.size % 32)).reshape(-1, 32)
+    return sum(others, first).sum()
+
+
 def output_errors(y: Array, targets: Array) -> Array:
     """The errors e = d − y, and zero wherever the target d is NaN."""
     check_targets(targets, y.shape)

@@ -13,13 +13,13 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.activations import activate
-from jaxassoc._temporal.signals import delayed, plus_bias, shifts
+from jaxassoc._temporal.signals import delayed, plus_bias, shifts, short_sum
 from jaxassoc.fir._stack import Layer, Layers, span
 
 WayBack: TypeAlias = Callable[[Array], tuple[Any, Array]]
 """From a layer's δ to its gradient, and to the errors that it sends to the layer below."""
 
-QUIET = 1e-5  # of the recent peak of the power: below this, a signal has died away
+QUIET = 1e-4  # of the recent peak of the power: below this, a signal has died away
 STRIDE = 0.03  # of the weights: the longest normalised step on such a signal
 FADING = 0.999  # of that peak, at each sample
 
@@ -166,7 +166,7 @@ def normalised(layer: Layer, window: Array, delta: Array, peak: Array) -> tuple[
     """
     power = layer.power(window) + (0 if layer.bias is None else 1)
     peak = jnp.maximum(FADING * peak, power.max())
-    least = jnp.fmin(QUIET * peak, jnp.square(delta / STRIDE) / jnp.square(layer.weights).sum())
+    least = jnp.fmin(QUIET * peak, jnp.square(delta / STRIDE) / short_sum(layer.weights**2))
     power = jnp.maximum(power, least)
     return delta / jnp.where(
         power > float(jnp.finfo(power.dtype).tiny) ** 0.75, power, jnp.inf

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeAlias
 
 import jax
-import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.inputs import as_key
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.signals import affine
+from jaxassoc._temporal.signals import affine, plus_bias, short_sum
 from jaxassoc._temporal.weights import Shapes, random_weights, zero_biases
 from jaxassoc.fir._stack import as_counts, layer_settings
 
@@ -51,11 +50,13 @@ class Layer:
 
     def excitation(self, window: Array) -> Array:
         """V at one instant, from the inputs (..., taps, inputs), newest first."""
+        if self.shape == (*window.shape, 1):
+            return plus_bias(short_sum(window * self.weights[..., 0])[None], self.bias)
         return affine(lax.collapse(window, -2), lax.collapse(self.weights, 0, 2), self.bias)
 
     def power(self, window: Array) -> Array:
         """The summed squares of what each unit reads from the inputs (taps, inputs)."""
-        return jnp.square(window).sum()
+        return short_sum(window**2)
 
     def sent_back(self, deltas: Array) -> Array:
         """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""

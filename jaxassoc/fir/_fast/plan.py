@@ -27,6 +27,7 @@ class Prices(NamedTuple):
 
     product: float = 1  # a multiply-add in a matrix product
     copy: float = 30  # moving a number through memory
+    shift: float = 2e4  # fetching the end of a neighbouring block, however little it holds
     transform: float = 180  # a number through the FFT
     mix: float = 16  # a synapse at one frequency of it
     response: float = 500  # a weight through the FFT
@@ -109,10 +110,11 @@ def costs(layer: Layer, hop: int, piece: list[int], price: Prices) -> dict[str, 
     if taps <= MOST_TAPS_BY_MATRIX and size <= hop * MOST_BLOCKS_OVERLAPPED:
         each = price.product * synapses * size + price.copy * narrow * size / hop
         matrix = (price.product * taps + price.copy) * size * synapses
-        cost["toeplitz"] = samples * each + matrix * hop
+        shifts = price.shift * size / hop
+        cost["toeplitz"] = samples * each + shifts + matrix * hop
         each = price.product * (narrow * (taps - 1) + units * hop + 4 * synapses)
         each = (each + price.copy * units) * size / hop
-        cost["dft"] = samples * each + matrix + price.copy * size * synapses
+        cost["dft"] = samples * each + shifts + matrix + price.copy * size * synapses
     return cost
 
 
@@ -132,7 +134,7 @@ def choose_cut(
     in_recordings = next((n for n in counts if -recordings % n <= recordings / 16), 0)
     if 2 * in_recordings > in_time:
         return Cut(in_recordings, 0)
-    return Cut(in_time, 1, overlap) if in_time else Cut()
+    return Cut(in_time, 1, overlap) if in_time and values >= 16 * least else Cut()
 
 
 def _is_plain(layers: Layers, samples: int) -> bool:
