@@ -101,7 +101,8 @@ def recall(
     """
     request, mode = _request(mem, cues, "cues", update, key, known, temperature, active)
     max_steps = request.length("max_steps", max_steps, 100, exactly=False)
-    return request.checked(*_recall(mem, request, mode, max_steps), "cues")
+    compiled = _recall_sync if mode.sync else _recall_async
+    return request.checked(*compiled(mem, request, mode, max_steps), "cues")
 
 
 def trajectory(
@@ -202,7 +203,7 @@ class _Request(NamedTuple):
         # Neutral bits need one update to become ±1.
         count = default if steps is None else as_count(name, steps, int(self.known is not None))
         if self.temperature is None or not self.temperature.ndim:
-            return min(count, 2**30) if not exactly else count  # turns are counted in 32 bits
+            return count if exactly else min(count, 2**30)  # turns are counted in 32 bits
         schedule = len(self.temperature)
         if steps is not None and (count != schedule if exactly else count < schedule):
             raise ValueError(
@@ -300,18 +301,22 @@ def _walk(dynamics: Dynamics, run: Run, steps: int, temperature: Array | None) -
     return run, on
 
 
-@jit("mode", "max_steps")
 def _recall(mem: Memory, request: _Request, mode: _Mode, max_steps: int) -> tuple[Recall, Array]:
     dynamics = Dynamics(mem, mode.sync, request.key, mode.most_active)
     run, valid = request.start(mem, neutral=True)
     if request.temperature is None:
-        run = settle(dynamics, run, max_steps)  # `equations.settle`, by the fastest plan
+        # This is `_equations.settle`, over `update_together` or `update_in_turn`, by a fast plan.
+        run = settle(dynamics, run, max_steps)
     else:
         run, _ = _walk(dynamics, run, max_steps, request.temperature)
         run = run.end(dynamics.is_fixed(run), Status.FIXED_POINT)
     state, status = request.output(mem, run, run.state), request.unflatten(run.status)
     converged = status == Status.FIXED_POINT.value
     return Recall(state, request.unflatten(run.steps), status, converged), valid
+
+
+_recall_sync = jit("mode", "max_steps")(_recall)
+_recall_async = jit("mode", "max_steps", tuned=False)(_recall)
 
 
 @jit("mode", "steps")

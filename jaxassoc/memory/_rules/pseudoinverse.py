@@ -1,4 +1,4 @@
-"""The pseudoinverse rule, W = X⁺Y (Rojas, chapter 12). X⁺ is in `linear._equations`."""
+"""The rule W = X⁺Y (Rojas, chapter 12), where X⁺ is `linear._equations.pseudoinverse`."""
 
 from typing import Any
 
@@ -60,7 +60,7 @@ def pseudoinverse(
     return mem
 
 
-@jit("solver")
+@jit("solver", tuned=False)
 def _pseudoinverse(
     pairs: Pairs, ridge: Any, self_coupling: Any, solver: str
 ) -> tuple[Matrix | Factors, Array, Array]:
