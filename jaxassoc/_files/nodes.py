@@ -39,7 +39,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
             ]
         }
     if kind in _NAMES:
-        names = getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
+        names = getattr(kind, "_saved", getattr(kind, "_fields", None))
+        names = names or [field.name for field in dataclasses.fields(kind)]
         fields = {name: getattr(value, name) for name in names}
         if "optimizer_state" in fields:
             fields["optimizer_state"] = _plain_state(fields["optimizer_state"])

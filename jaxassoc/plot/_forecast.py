@@ -19,6 +19,7 @@ from jaxassoc.plot._canvas import (
 )
 from jaxassoc.series import Forecast
 from jaxassoc.series._data.recordings import read_signal
+from jaxassoc.series._data.time_index import Placed, is_pandas
 
 
 def forecast(
@@ -32,8 +33,7 @@ def forecast(
     """A forecast and its interval, after the past that it started from.
 
     If `past` is a pandas object, its index gives the times and its names label the axes. Otherwise
-    the x axis counts steps, from 0 at the end of the past. Dates with no `freq` go on by their mean
-    step.
+    the x axis counts steps, from 0 at the end of the past.
 
     Args:
         result: From `series.forecast`.
@@ -64,10 +64,13 @@ def forecast(
 
     known = np.zeros(0) if before is None else pick(before.values, "past")
     after = None if actual is None else pick(read_signal(actual, "actual", names).values, "actual")
-    if before is None or isinstance(before.rows, slice):
+    if before is None or before.placed.index is None:
         times, clock = np.arange(1 - len(known), steps + 1), "steps ahead"
     else:
-        times, clock = _times(past.index, before.rows, steps), past.index.name or "time"
+        times, clock = (
+            _times(before.placed, result.times, steps),
+            before.placed.index.name or "time",
+        )
     quantity = names[column] if names else getattr(past, "name", None)
     default = "y" if channels == 1 else f"y[{column}]"
     ax = chart(ax, str(clock), str(default if quantity is None else quantity), (7.0, 3.2))
@@ -110,24 +113,18 @@ def _column(channel: int | str, names: tuple[str, ...] | None, channels: int) ->
     return options[channel]
 
 
-def _times(index: Any, rows: np.ndarray, steps: int) -> np.ndarray:
+def _times(placed: Placed, ahead: Any, steps: int) -> np.ndarray:
     """The time of each row of the past, even if its index omits it, and of each step after."""
-    import pandas
-
-    count = rows[-1] + 1 + steps
-    if isinstance(index, pandas.PeriodIndex):
-        stride = (index.asi8[-1] - index.asi8[0]) // max(rows[-1], 1) or 1
-        periods = pandas.period_range(index[0], periods=count * stride, freq=index.freq.base)
-        return periods[::stride].to_timestamp().to_numpy()
-    if index.dtype.kind == "m":
-        index = index.total_seconds()
-    elif index.dtype.kind not in "iuf":
-        index = pandas.to_datetime(index)
-        if index.freq is not None:  # months and working days are of unequal lengths
-            index = pandas.date_range(index[0], periods=count, freq=index.freq)
-            return index.tz_localize(None).to_numpy()
-        index = index.tz_localize(None)
-    if len(index) < 2:
+    if placed.step is None and ahead is None:
         raise ValueError("past has one row, so its index gives no time step. Give more of it.")
-    first, last = index.to_numpy()[[0, -1]]
-    return first + (last - first) * (np.arange(count) / rows[-1])
+    index = placed.index
+    if ahead is None or ahead.dtype.kind != index.dtype.kind:
+        ahead = placed.following(steps)
+    parts = [index, ahead]
+    if placed.rows is not None and placed.rows[-1] >= len(index):
+        parts[:1] = index[:1], placed._replace(index=index[:1]).following(placed.rows[-1])
+    index = parts[0].append(parts[1:])
+    if index.dtype.kind == "m":
+        return index.total_seconds().to_numpy()
+    index = index.to_timestamp() if is_pandas(index, "PeriodIndex") else index
+    return (index.tz_localize(None) if index.dtype.kind == "M" else index).to_numpy()

@@ -1,35 +1,66 @@
 """Free-run forecasts, and predictions along a recording."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
-from jaxassoc.series._data.arguments import check_model, scaled_inputs, signals
+from jaxassoc._core.jax import jit
+from jaxassoc.series._data.arguments import check_model, check_state, scaled_inputs, signals
 from jaxassoc.series._data.backends import numpy_or_jax, on_device
 from jaxassoc.series._data.recordings import read_signal
 from jaxassoc.series._data.scaling import Scaling, decode
 from jaxassoc.series._model.committee import Committee, State
-from jaxassoc.series._model.intervals import Intervals, NonNegative, interval
+from jaxassoc.series._model.intervals import interval
 from jaxassoc.series._model.model import Model
 from jaxassoc.series._model.running import run_over
 
-MEMORY = 2048
-"""A forecast from NumPy data reads only so many of the newest measurements of each output."""
+MEMORY, WATCHED = 2048, 256
+"""A forecast from NumPy data reads so many of the newest measurements of each output: for a state
+that only fades, and to follow an offset. Smoothers read as many as they were fitted on."""
 
 
-class Forecast(NamedTuple):
-    """A forecast with its prediction interval. Each array is shaped like y, with a row per step.
-
-    Attributes:
-        value: The forecast.
-        lower: The lower end of the interval.
-        upper: The upper end.
-    """
-
+class _Ends(NamedTuple):
     value: Any
     lower: Any
     upper: Any
+
+
+class Forecast(_Ends):
+    """A forecast with its prediction interval: a tuple of three arrays shaped like y.
+
+    Attributes:
+        value: The forecast, with a row for each step.
+        lower: The lower end of the interval.
+        upper: The upper end.
+        times: The pandas index of those rows, if y had one.
+        outliers: The (row, channel) of the latest samples of y that were taken as gaps, 16 at most
+            in a channel. None for JAX arrays and for a state.
+    """
+
+    times: Any = None
+    outliers: Any = None
+    _saved = ("value", "lower", "upper", "outliers", "stamps")
+
+    def __new__(
+        cls, value: Any, lower: Any, upper: Any, *, outliers: Any = None, stamps: Any = None
+    ) -> "Forecast":
+        self = super().__new__(cls, value, lower, upper)
+        self.outliers = outliers
+        if stamps is not None:
+            import pandas
+
+            self.times = pandas.Index(stamps[0], name=stamps[2]).astype(stamps[1])
+        return self
+
+    @property
+    def stamps(self) -> Any:
+        """The times as text, with their dtype and name, for a saved file."""
+        times = self.times
+        return None if times is None else (list(map(str, times)), str(times.dtype), times.name)
 
 
 def forecast(
@@ -55,10 +86,9 @@ def forecast(
         level: The share of future measurements that the interval should contain.
 
     Returns:
-        `.value`, `.lower` and `.upper`, each shaped like y with `steps` rows.
+        `.value`, `.lower` and `.upper`, each shaped like y with `steps` rows, and their `.times`.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import series
         >>> y = [2.0 * t for t in range(40)]
         >>> model = series.fit(jax.random.key(0), y)
@@ -68,24 +98,29 @@ def forecast(
     steps = as_count("steps", steps)
     if is_traced(level) or not 0 < level < 1:
         raise ValueError(f"level is {level}, but must be a plain number between 0 and 1, as 0.9.")
+    level = float(level)
     if isinstance(y, State):
         check_model(model)
-        inputs = None if u is None else read_signal(u, "u", model.input_names).values
-        state, past, flat = y, np.zeros((0, model.outputs)), model.outputs == 1
-        u = scaled_inputs(model, inputs, steps, "one for each step")
-    else:
-        signal, past, u = signals(model, y, u, steps)
-        _check_known(model, past)
-        state, flat = None, signal.flat
+        check_state(model, y)
+        inputs = None if u is None else read_signal(u, "u", model.input_names, model.time_step)
+        u = scaled_inputs(model, inputs and inputs.values, steps, "one for each step")
+        _check_planned(u, steps)
+        last, run = run_over(model.committee, y, np.zeros((0, model.outputs)), u)
+        return _with_interval(model, last, run, y.input_line, u, steps, level, model.outputs == 1)
+    signal, past, u = signals(model, y, u, steps)
+    _check_known(model, past)
     _check_planned(u, steps)
-    if state is None and not on_device(past, u):
-        start = _first_row_needed(model.committee, past, u)
-        past, u = past[start:], u[start:]
-    last, run = run_over(model.committee, state, past, u)
-    lead = last.lead if on_device(run) else np.asarray(last.lead)
-    return _with_interval(
-        model.output_scaling, model.intervals, run, lead, steps, float(level), flat
+    start = 0 if on_device(past, u) else _first_row_needed(model.committee, past, u)
+    last, run = run_over(
+        model.committee, None, *((past[start:], u[start:]) if start else (past, u))
     )
+    ahead = _with_interval(model, last, run, None, u, steps, level, signal.flat)
+    ahead.times = signal.placed.following(steps)
+    if not on_device(run):
+        ago = np.zeros((0, 1), int) if last.watched is None else np.asarray(last.watched.outliers)
+        rows, channels = len(u) - ago[ago > 0], np.nonzero(ago)[1]
+        ahead.outliers = np.c_[rows, channels][np.argsort(rows, kind="stable")]
+    return ahead
 
 
 def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: int = 1) -> Any:
@@ -104,7 +139,6 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
         An array shaped like y, NaN until the past spans `model.lags` rows.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import series
         >>> model = series.fit(jax.random.key(0), [2.0 * t for t in range(40)])
         >>> series.predict(model, [0, 2, 4, float("nan"), 8]).round(2).tolist()
@@ -118,29 +152,47 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
 
 
 def _first_row_needed(committee: Committee, past: np.ndarray, u: np.ndarray) -> int:
-    """Delay lines hold nothing from before a stretch with no gap. A recurrent state only fades."""
-    if not any(candidate.nets.fades for candidate in committee.candidates):
-        start = max(len(past) - 1 - max(int(c.lags) for c in committee.candidates), 0)
+    """Delay lines hold nothing from before a stretch with no gap. Other states only fade."""
+    candidates, smoothers = committee.candidates, committee.smoothers
+    if smoothers is None and not any(candidate.nets.fades for candidate in candidates):
+        lags = max(int(candidate.lags) for candidate in candidates)
+        start = max(len(past) - 1 - lags - WATCHED * (committee.watch is not None), 0)
         if not (np.isnan(past[start:]).any() or np.isnan(u[start : len(past)]).any()):
             return start
-    return int(np.sum((~np.isnan(past))[::-1].cumsum(axis=0).min(axis=1) > MEMORY))
+    memory = max(MEMORY, 0 if smoothers is None else int(smoothers.memory))
+    return int(np.sum((~np.isnan(past))[::-1].cumsum(axis=0).min(axis=1) > memory))
 
 
-@numpy_or_jax("steps", "level", "flat")
-def _with_interval(
+def _with_interval(model: Model, last: State, run: Any, *rest: Any) -> Forecast:
+    """The last steps of a run, in the user's units."""
+    if on_device(run):
+        return _traced_ends(jnp, model, last, run, *rest)
+    watched = last.watched and last.watched._replace(biases=())
+    last, line = jax.device_get((last._replace(members=(), belief=None, watched=watched), rest[0]))
+    watch = jax.device_get(model.committee.watch)
+    model = replace(model, committee=replace(model.committee, watch=watch))
+    return _ends(np, model, last, run, line, *rest[1:])
+
+
+def _ends(
     xp: Any,
-    scaling: Scaling,
-    intervals: Intervals | NonNegative,
+    model: Model,
+    last: State,
     run: Any,
-    last_lead: Any,
+    line: Any,
+    u: Any,
     steps: int,
     level: float,
     flat: bool,
 ) -> Forecast:
-    """The last steps of a run, in the user's units."""
-    leads = last_lead[None] + xp.arange(1 - steps, 1, dtype=last_lead.dtype)[:, None]
-    ends = interval(xp, intervals, scaling, run[-steps:], leads, level)
+    """The inputs that are still in the delay line count with those to come."""
+    u = u if line is None else xp.concatenate([line[::-1].astype(u.dtype), u])
+    u = u[-steps - model.committee.input_lags :]
+    ends = interval(xp, model, last, run[-steps:], u, level)
     return Forecast(*(end[:, 0] if flat else end for end in ends))
+
+
+_traced_ends = jit("xp", "steps", "level", "flat")(_ends)
 
 
 @numpy_or_jax("horizon", "lags", "flat")

@@ -3,7 +3,8 @@
 from typing import Any
 
 from jaxassoc._core.inputs import ArrayLike, float_dtype
-from jaxassoc.series._data.arguments import check_model, samples, signals
+from jaxassoc.series._data.arguments import check_model, check_state, samples, signals
+from jaxassoc.series._data.backends import on_device
 from jaxassoc.series._data.scaling import decode
 from jaxassoc.series._model.committee import State
 from jaxassoc.series._model.model import Model
@@ -35,7 +36,7 @@ def initial_state(model: Model, y: ArrayLike | None = None, u: ArrayLike | None 
     if y is None:
         return at_rest(model.committee)
     dtype = float_dtype(model.committee.weights)
-    y, u = (x.astype(dtype) for x in signals(model, y, u, 0)[1:])
+    y, u = (x.astype(dtype) if on_device(x) else x for x in signals(model, y, u, 0)[1:])
     return run_over(model.committee, None, y, u)[0]
 
 
@@ -66,8 +67,7 @@ def step(
         14.0
     """
     check_model(model)
-    if not isinstance(state, State) or len(state.members) != len(model.names):
-        raise ValueError("state must come from series.initial_state or series.step of this model.")
+    check_state(model, state)
     flat, y, u = samples(model, y_t, u_t)
     state, z = run_one(model.committee, state, y, u)
     prediction = decode(model.output_scaling, z)

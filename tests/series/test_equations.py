@@ -74,8 +74,8 @@ def test_an_ensemble_predicts_the_median_of_its_members():
     nets = jax.tree.map(lambda a: np.repeat(np.asarray(a), 3, 0), candidate.nets)
     nets = nets._replace(bias=nets.bias + np.float32([[5], [0], [-1]]))
     three = replace(model.committee, candidates=(candidate._replace(nets=nets),))
-    got = series.forecast(replace(model, committee=three), Y[:50], 9, U).value
-    np.testing.assert_allclose(got, series.forecast(model, Y[:50], 9, U).value, atol=1e-5)
+    got = series.forecast(replace(model, committee=three), Y[:9], 9, U).value
+    np.testing.assert_allclose(got, series.forecast(model, Y[:9], 9, U).value, atol=1e-5)
 
 
 def test_validation_finds_nothing_to_predict_in_noise():

@@ -47,7 +47,7 @@ def test_model_prints_its_choice_beside_both_baselines():
     text = str(model)
     assert all(name in text for name in model.names)
     for label, errors in zip(
-        ["this model", "linear ARX ", "last value"], model.validation, strict=True
+        ["this model", "linear ARX ", "last value"], model.validation[:3], strict=True
     ):
         assert any(label in line and f"{errors[-1, 0]:.3g}" in line for line in text.splitlines())
 
@@ -100,11 +100,11 @@ def test_a_trend_in_one_output_leaves_the_other_its_mean():
     assert last[1] == pytest.approx(0, abs=0.4)
 
 
-def test_thirty_samples_give_a_model_and_ten_an_error():
+def test_thirty_samples_give_an_exact_model_and_five_an_error():
     y = np.sin(0.7 * np.arange(40))
     assert rmse(series.forecast(series.fit(KEY, y[:30]), y[:30], 10).value, y[30:]) < 1e-3
-    with pytest.raises(ValueError, match=r"10 known samples.* at least 16"):
-        series.fit(KEY, y[:10])
+    with pytest.raises(ValueError, match=r"5 known samples.* at least 6"):
+        series.fit(KEY, y[:5])
     with pytest.raises(ValueError, match="at least 42"):
         series.fit(KEY, y, family=series.ARX(lags=20))
 
@@ -156,7 +156,7 @@ def test_a_model_and_its_state_hold_only_arrays_and_plain_static_fields():
             for child in node:
                 check(child)
         else:
-            assert isinstance(node, np.ndarray | jax.Array)
+            assert isinstance(node, np.ndarray | jax.Array | None)
 
     check(valve_model())
     check(series.initial_state(valve_model()))
@@ -193,7 +193,8 @@ def test_the_bar_that_a_notebook_keeps_is_full(capsys, monkeypatch):
         (lambda y: series.fit(KEY, [y, y]), "Recordings"),
         (lambda y: series.fit(KEY, series.Recordings([y, y]), y), "2 recordings and u has 1"),
         (lambda y: series.fit(KEY, np.r_[y, np.inf]), "infinity"),
-        (lambda y: series.fit(KEY, np.tile([[1, np.nan], [np.nan, 2]], (20, 1))), "in a row"),
+        (lambda y: series.fit(KEY, y, season="weekly"), "must count samples"),
+        (lambda y: fit_arx(np.tile([[1, np.nan], [np.nan, 2]], (20, 1))), "in a row"),
         (lambda y: jax.jit(lambda y: series.fit(KEY, y))(y), "cannot run under jit"),
     ],
 )

@@ -171,7 +171,8 @@ def test_the_interval_of_counts_ends_at_zero_and_still_covers():
 def test_an_input_may_drive_a_positive_output_and_its_interval_below_zero():
     y, u = linear_plant()
     model = fit_arx(y[:TRAIN] + 20, u[:TRAIN])
-    value, lower, upper = (a[-1] for a in series.forecast(model, y[:9] + 20, 40, u - 9))
+    lowered = u - 9 * (np.arange(600) >= 9)
+    value, lower, upper = (a[-1] for a in series.forecast(model, y[:9] + 20, 40, lowered))
     assert upper < 0
     assert value - lower == pytest.approx(upper - value)
 

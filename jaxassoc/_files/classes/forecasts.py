@@ -2,12 +2,15 @@
 
 from jaxassoc import series
 from jaxassoc._files.versions import Migrations
-from jaxassoc.series._data import scaling
+from jaxassoc.series._data import scaling, time_step
 from jaxassoc.series._families import fir, narx, recurrent, regression
-from jaxassoc.series._model import committee, intervals, model
+from jaxassoc.series._model import committee, intervals, model, watch
+from jaxassoc.series._smoothers import kalman
 
 CLASSES: dict[str, type] = {
+    "series.Belief": kalman.Belief,
     "series.Candidate": committee.Candidate,
+    "series.Caution": intervals.Caution,
     "series.Committee": committee.Committee,
     "series.FirNet": fir.FirNet,
     "series.Forecast": series.Forecast,
@@ -15,13 +18,21 @@ CLASSES: dict[str, type] = {
     "series.Intervals": intervals.Intervals,
     "series.Model": series.Model,
     "series.NeuralNet": narx.NeuralNet,
-    "series.NonNegative": intervals.NonNegative,
     "series.PolynomialNet": regression.PolynomialNet,
     "series.RecurrentNet": recurrent.RecurrentNet,
     "series.Scaling": scaling.Scaling,
     "series.Scores": series.Scores,
+    "series.Smoothers": kalman.Smoothers,
     "series.State": series.State,
+    "series.TimeStep": time_step.TimeStep,
     "series.ValidationErrors": model.ValidationErrors,
+    "series.Watch": watch.Watch,
+    "series.Watched": watch.Watched,
 }
 
-MIGRATIONS: Migrations = {}
+MIGRATIONS: Migrations = {
+    (1, "series.NonNegative"): lambda old: (
+        "series.Intervals",
+        old["intervals"]._asdict() | {"non_negative": old["outputs"]},
+    ),
+}

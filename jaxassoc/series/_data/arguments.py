@@ -7,6 +7,7 @@ import numpy as np
 from jaxassoc._core.inputs import ArrayLike
 from jaxassoc.series._data.recordings import Signal, check_finite, read_pair, read_sample
 from jaxassoc.series._data.scaling import encode
+from jaxassoc.series._model.committee import State
 from jaxassoc.series._model.model import Model
 
 
@@ -16,10 +17,21 @@ def check_model(model: Model) -> None:
         raise ValueError(f"model is a {type(model).__name__}, but must come from series.fit.")
 
 
+def check_state(model: Model, state: State) -> None:
+    """Refuse what is not a state of this model."""
+    committee = model.committee
+    wanted = len(committee.candidates), committee.smoothers is None, committee.watch is None
+    if not (
+        isinstance(state, State)
+        and (len(state.members), state.belief is None, state.watched is None) == wanted
+    ):
+        raise ValueError("state must come from series.initial_state or series.step of this model.")
+
+
 def signals(model: Model, y: ArrayLike, u: ArrayLike | None, steps: int) -> tuple[Signal, Any, Any]:
     """The user's y, and then y and the len(y) + steps rows of u in the networks' units."""
     check_model(model)
-    outputs, inputs = read_pair(y, u, model.output_names, model.input_names)
+    outputs, inputs = read_pair(y, u, model.output_names, model.input_names, model.time_step, steps)
     rows = len(outputs.values) + steps
     why = f"{rows - steps} of y and {steps} steps" if steps else "one for each row of y"
     u = scaled_inputs(model, None if inputs is None else inputs.values, rows, why)

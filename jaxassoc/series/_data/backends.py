@@ -17,6 +17,11 @@ def on_device(*trees: Any) -> bool:
     return any(type(a) is not np.ndarray and isinstance(a, jax.Array) for a in leaves)
 
 
+def cast(tree: Any, dtype: Any) -> Any:
+    """With every array of floats in this dtype."""
+    return jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" else a, tree)
+
+
 def numpy_or_jax(*static: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Fill in a first argument `xp`: NumPy, or `jax.numpy` under `jit` if any array is JAX's."""
 

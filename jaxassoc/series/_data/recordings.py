@@ -1,4 +1,4 @@
-"""Reading recordings as users hold them: lists, NumPy, JAX and pandas, with gaps."""
+"""Reading recordings as users hold them: lists, NumPy, JAX and data frames, with gaps."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
-from jaxassoc.series._data.time_index import is_pandas, rows_alone, rows_together
+from jaxassoc._core.inputs import ArrayLike, as_given, is_traced, shape_error
+from jaxassoc.series._data.time_index import (
+    Placed,
+    is_numbering,
+    is_pandas,
+    place_alone,
+    place_together,
+)
+from jaxassoc.series._data.time_step import TimeStep
 
 
 class Recordings(tuple):
@@ -30,6 +37,7 @@ class Signal(NamedTuple):
     names: tuple[str, ...] | None  # of a DataFrame's columns
     rows: Any  # where the user's rows are in `values`
     flat: bool  # whether the user's array was (time,)
+    placed: Placed
 
 
 def read_pair(
@@ -37,22 +45,32 @@ def read_pair(
     u: ArrayLike | None,
     outputs: tuple[str, ...] | None = None,
     inputs: tuple[str, ...] | None = None,
+    step: TimeStep | None = None,
+    steps: int = 0,
 ) -> tuple[Signal, Signal | None]:
     """Outputs and inputs whose row t is the same time, their columns in the order of the names."""
-    y_rows, u_rows = rows_together(y, u)
-    return _read(y, "y", outputs, y_rows), None if u is None else _read(u, "u", inputs, u_rows)
+    y, u = _dated(y, outputs), _dated(u, inputs)
+    at_y, at_u = place_together(y, u, step, steps)
+    return _read(y, "y", outputs, at_y), None if u is None else _read(u, "u", inputs, at_u)
 
 
 def read_signal(
-    x: ArrayLike, name: str, names: tuple[str, ...] | None, by_time: bool = True
+    x: ArrayLike,
+    name: str,
+    names: tuple[str, ...] | None,
+    step: TimeStep | None = None,
+    by_time: bool = True,
 ) -> Signal:
     """One signal alone, its columns in the order of the names."""
-    return _read(x, name, names, rows_alone(x, name) if by_time else None)
+    x = _dated(x, names)
+    return _read(x, name, names, place_alone(x, name, step) if by_time else Placed())
 
 
 def read_sample(x: ArrayLike, name: str, names: tuple[str, ...] | None) -> Any:
     """One sample as an array () or (channels,). A DataFrame's row or a dict is matched by name."""
-    if names is not None and is_pandas(x, "Series"):
+    if _columns(x) is not None and len(x) == 1:
+        x = read_signal(x, name, names, by_time=False).values[0]
+    elif names is not None and is_pandas(x, "Series"):
         x = x.to_numpy(object, na_value=np.nan)[_places(x.index.tolist(), name, names)]
     elif names is not None and isinstance(x, Mapping):
         items = list(x.values())
@@ -72,13 +90,8 @@ def as_numbers(x: ArrayLike, name: str) -> Any:
         if kinds & set("mM"):
             raise ValueError(f"{name} holds times. Make them the index, with .set_index(column).")
         x = x.to_numpy(None if kinds & set("Oc") else float, na_value=np.nan)
-    values = as_array(x, name)
-    if isinstance(values, jax.Array):
-        return values
-    # Converted from x again, since as_array rounds large whole numbers to float32.
-    if isinstance(x, list | tuple | np.ma.MaskedArray):
-        return np.ma.filled(np.ma.asarray(x).astype(np.float64), np.nan)
-    return np.asarray(x, np.float64)
+    values = as_given(x, name)
+    return values if isinstance(values, jax.Array) else np.asarray(values, np.float64)
 
 
 def check_finite(values: Any, name: str) -> Any:
@@ -88,23 +101,49 @@ def check_finite(values: Any, name: str) -> Any:
     return values
 
 
-def _read(x: ArrayLike, name: str, names: tuple[str, ...] | None, rows: Any) -> Signal:
+def _columns(x: Any) -> list[Any] | None:
+    """The names of the columns of a pandas, polars or Arrow table."""
+    found = (getattr(x, key) for key in ("column_names", "columns") if hasattr(type(x), key))
+    return next(map(list, found), None)
+
+
+def _dated(x: Any, names: tuple[str, ...] | None) -> Any:
+    """A table's one column of times as its index, unless it has an index or must be read whole."""
+    if (columns := _columns(x)) is None:
+        return x
+    if not is_pandas(x, "DataFrame"):
+        arrays = {column: x[column].to_numpy() for column in columns}
+        if not any(array.dtype.kind in "mM" for array in arrays.values()):
+            return x
+        import pandas
+
+        x = pandas.DataFrame(arrays)
+    elif names is None or not is_numbering(x.index):
+        return x
+    times = [column for column, dtype in x.dtypes.items() if dtype.kind in "mM"]
+    return x.set_index(times[0]) if len(times) == 1 else x
+
+
+def _read(x: ArrayLike, name: str, names: tuple[str, ...] | None, placed: Placed) -> Signal:
     if isinstance(x, Recordings):
         raise ValueError(f"{name} is Recordings, but must be one recording. Pass each in turn.")
-    if is_pandas(x, "DataFrame"):
-        names = names or tuple(map(str, x.columns))
-        x = x.iloc[:, _places(x.columns, name, names)]
+    if (columns := _columns(x)) is not None:
+        names = names or tuple(map(str, columns))
+        places = _places(columns, name, names)
+        x = x.iloc[:, places] if is_pandas(x, "DataFrame") else x.select(list(names))
     values = as_numbers(x, name)
     if values.ndim not in (1, 2) or 0 in values.shape[1:]:
         remedy = "Pass several recordings as series.Recordings([...])."
         raise shape_error(name, values, "(time,) or (time, channels)", remedy)
     flat = values.ndim == 1
     values = values.reshape(-1, 1) if flat else values
-    if rows is None:
-        return Signal(values, names, slice(None), flat)
+    if (rows := placed.rows) is None:
+        return Signal(values, names, slice(None), flat, placed)
+    if isinstance(values, jax.Array):
+        raise ValueError(f"{name} is a JAX array beside an index with gaps. Pass both as arrays.")
     spread = np.full((max(rows[-1] + 1, 0), values.shape[1]), np.nan)
     spread[rows[rows >= 0]] = values[rows >= 0]
-    return Signal(spread, names, rows, flat)
+    return Signal(spread, names, rows, flat, placed)
 
 
 def _places(columns: Iterable[Any], name: str, names: tuple[str, ...]) -> list[int]:

@@ -21,6 +21,8 @@ def bends(s: np.ndarray) -> np.ndarray:
 
 def to_roots(xp: Any, bend: Any, s: Any) -> Any:
     """From standardised values to z."""
+    if xp is np and not bend.any():
+        return s
     curved = _at_least(xp, s, FLOOR - 1, bend)
     root = xp.sqrt(1 + xp.broadcast_to(bend, s.shape) * xp.where(xp.isnan(s), 0, curved))
     return 2 * curved / (1 + root) + (s - curved) / root
@@ -28,6 +30,8 @@ def to_roots(xp: Any, bend: Any, s: Any) -> Any:
 
 def from_roots(xp: Any, bend: Any, z: Any) -> Any:
     """The inverse of `to_roots`."""
+    if xp is np and not bend.any():
+        return z
     curved = _at_least(xp, z, 2 * (FLOOR**0.5 - 1), bend)
     return curved + xp.broadcast_to(bend, z.shape) * curved * curved / 4 + (z - curved) * FLOOR**0.5
 

@@ -9,11 +9,15 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import float_dtype, is_traced
 from jaxassoc._core.jax import jit
-from jaxassoc.series._data.backends import on_device
+from jaxassoc._core.loops import on_cpu, scan
+from jaxassoc.series._data.backends import cast, on_device
+from jaxassoc.series._families.regression import PolynomialNet
 from jaxassoc.series._model.committee import Committee, State, advance, blank_state, run
 
 CHUNK = 256
 """NumPy data run in chunks of this length, so that a new length needs no new compilation."""
+MOST_ROWS_IN_NUMPY = 2048
+"""A model that `fit` left in NumPy arrays runs so many rows in NumPy faster than it compiles."""
 
 
 def run_over(
@@ -27,16 +31,19 @@ def run_over(
         dtype = float_dtype(*[x for x in (y, u) if on_device(x)] or [committee.weights])
         y, u = (x if on_device(x) else x.astype(dtype) for x in (y, u))
         return _run_whole(committee, state, y, u, horizon)
-    (rows, inputs), outputs = u.shape, y.shape[1]
-    both = np.full(
-        (rows + CHUNK + horizon, outputs + inputs), np.nan, float_dtype(committee.weights)
-    )
+    (rows, inputs), outputs, dtype = u.shape, y.shape[1], float_dtype(committee.weights)
+    both = np.full((rows + CHUNK + horizon, outputs + inputs), np.nan)
     both[: len(y), :outputs], both[:rows, outputs:] = y, u
-    state, parts = at_rest(committee) if state is None else state, []
-    for t in range(0, max(rows, 1), CHUNK):
-        chunk, count = both[t : t + CHUNK + horizon - 1], np.int32(min(CHUNK, rows - t))
-        state, part = _run_chunk(committee, state, chunk, count, horizon)
-        parts.append(part)
+    if horizon == 1 and rows <= MOST_ROWS_IN_NUMPY and _suits_numpy(committee):
+        return _run_in_numpy(committee, state, both[:rows, :outputs], u)
+    # Beyond this, squares would overflow. It is as gross an outlier as it was.
+    both, parts = np.clip(both, -1e15, 1e15).astype(dtype), []
+    with on_cpu():  # a GPU takes longer over each small step
+        state = at_rest(committee) if state is None else state
+        for t in range(0, max(rows, 1), CHUNK):
+            chunk, count = both[t : t + CHUNK + horizon - 1], np.int32(min(CHUNK, rows - t))
+            state, part = _run_chunk(committee, state, chunk, count, horizon)
+            parts.append(part)
     return state, np.concatenate(parts, dtype=np.float64)[:rows]
 
 
@@ -48,12 +55,31 @@ def run_one(committee: Committee, state: State, y: Any, u: Any) -> tuple[State, 
     return state, np.asarray(z).astype(np.float64)
 
 
-at_rest = jit()(blank_state)
+@jit()
+def at_rest(committee: Committee) -> State:
+    """`blank_state`, compiled."""
+    return blank_state(committee)
+
+
+def _suits_numpy(committee: Committee) -> bool:
+    nets = (candidate.nets for candidate in committee.candidates)
+    on_host = isinstance(committee.weights, np.ndarray) and committee.watch is not None
+    return on_host and all(isinstance(net, PolynomialNet) and len(net.bias) == 1 for net in nets)
+
+
+def _run_in_numpy(committee: Committee, state: Any, y: Any, u: Any) -> tuple[State, Any]:
+    dtype, predictions = float_dtype(committee.weights), np.empty(y.shape)
+    committee, state = cast(jax.device_get((committee, state)), np.float64)
+    state = state or blank_state(committee, np)
+    with np.errstate(over="ignore"):  # of a sentinel's square, which is not used
+        for t in range(len(y)):
+            state, predictions[t] = advance(committee, state, y[t], u[t], np)
+        return cast(state, dtype), predictions
 
 
 @jit()
 def _run_sample(committee: Committee, state: State, y: Array, u: Array) -> tuple[State, Array]:
-    return advance(*_cast((committee, state, y, u), state.input_line.dtype))
+    return advance(*cast((committee, state, y, u), state.input_line.dtype))
 
 
 @jit("horizon")
@@ -63,7 +89,7 @@ def _run_whole(
     start = blank_state(committee) if state is None else state
     y = jnp.pad(y, ((0, len(u) - len(y)), (0, 0)), constant_values=jnp.nan)
     u = jnp.pad(u, ((0, horizon - 1), (0, 0)))
-    committee, start, y, u = _cast((committee, start, y, u), float_dtype(y, u))
+    committee, start, y, u = cast((committee, start, y, u), float_dtype(y, u))
     return _run_ahead(committee, start, y, u, horizon)
 
 
@@ -72,7 +98,7 @@ def _run_chunk(
     committee: Committee, state: State, chunk: Any, count: Any, horizon: int
 ) -> tuple[State, Array]:
     """Of outputs and inputs side by side. At horizon 1, only the first `count` rows are run."""
-    committee, state = _cast((committee, state), chunk.dtype)
+    committee, state = cast((committee, state), chunk.dtype)
     y, u = jnp.split(chunk, [len(state.lead)], axis=1)
     if horizon > 1:
         return _run_ahead(committee, state, y[:CHUNK], u, horizon)
@@ -98,9 +124,5 @@ def _run_ahead(
         unknown = jnp.full((horizon, y.shape[1]), jnp.nan, y.dtype)
         return run(committee, state, unknown, lax.dynamic_slice_in_dim(u, t, horizon))[1][-1]
 
-    last, states = lax.scan(keep, state, (y, u[: len(y)]))
+    last, states = scan(keep, state, (y, u[: len(y)]))
     return last, jax.vmap(free_run)(states, jnp.arange(len(y)))
-
-
-def _cast(tree: Any, dtype: Any) -> Any:
-    return jax.tree.map(lambda a: a.astype(dtype) if a.dtype.kind == "f" else a, tree)

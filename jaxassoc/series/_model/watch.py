@@ -1,0 +1,121 @@
+"""Watching the measurements as they come: for outliers, a lasting offset and growing errors.
+
+Each rule reads only the past, so a forecast, `predict` and a stream agree. `xp` is NumPy or JAX's.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+GROSS = 3.0
+"""An outlier is so many times the largest step from both the last sample and its prediction."""
+PATIENCE = 2
+"""After so many outliers in a row, the level has moved."""
+ABSURD = 5.0
+"""So many times gross, one value that repeats is a code for a failure, however long it lasts."""
+FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
+"""How far a first sample, and an input that moves nothing, may be outside the range, in ranges."""
+RATE = 1 / 16  # of the running means of errors
+LISTED = 16
+
+
+class Watch(NamedTuple):
+    """What was usual in the training data. Each array is (outputs,), unless it says otherwise."""
+
+    range: Any  # (2, outputs)
+    input_range: Any  # (2, inputs)
+    step: Any  # the largest, or infinity for a constant
+    zero: Any
+    error: Any  # the root mean square of the one-step errors
+    bias: Any  # a running mean of one-step errors beyond this shows an offset
+    lags: Any  # (): after so many rows, errors are no longer due to a short past
+
+
+class Watched(NamedTuple):
+    """What has been seen of the past."""
+
+    last: Any  # measurement that was believed
+    range: Any  # (2, outputs): of those, and of the training data
+    step: Any  # the largest of late
+    suspect: Any  # the last outlier
+    skipped: Any  # outliers since `last`
+    doubt: Any  # how far the level may have moved, if they were none
+    outliers: Any  # (LISTED, outputs): the rows since each of the latest, or 0
+    error: Any  # the running mean square of one-step errors, which no single one can move far
+    biases: tuple[Any, ...]  # for each candidate, (members, outputs): the running mean of its own
+
+
+def blank(xp: Any, watch: Watch, biases: tuple[Any, ...]) -> Watched:
+    """Before any data."""
+    zeros = xp.zeros_like(watch.step)
+    count = zeros.astype(np.int32)
+    listed = xp.broadcast_to(count, (LISTED, len(zeros)))
+    return Watched(zeros, watch.range, zeros, zeros, count, zeros, listed, zeros, biases)
+
+
+def screen_input(xp: Any, watch: Watch, watched: Watched, u: Any, y: Any) -> Any:
+    """NaN for a measured input that is far outside its range, while the outputs stay in theirs."""
+    calm = xp.all(outside(xp, watch.range, watched.last) <= 1) & ~xp.isnan(y).all()
+    varied = watch.input_range[1] > watch.input_range[0]
+    return xp.where(calm & varied & (outside(xp, watch.input_range, u) > INPUT_ROOM), xp.nan, u)
+
+
+def screen(
+    xp: Any, watch: Watch, watched: Watched, y: Any, prediction: Any, lead: Any, age: Any
+) -> tuple[Watched, Any]:
+    """Take in a measurement, and give it back, or NaN if it is an outlier."""
+    known, last = ~xp.isnan(y), watched.last
+    y = xp.where(known, y, last)
+    moved = xp.abs(y - last) / xp.sqrt(1 + lead.astype(y.dtype)) * (age > 0).astype(y.dtype)
+    away = xp.minimum(moved, xp.abs(y - prediction))
+    room = GROSS * xp.maximum(watch.step, watched.step)
+    gross = xp.where(age > 0, away > room, outside(xp, watch.range, y) > FIRST_ROOM) & (
+        room < np.inf
+    )
+    repeats = (watched.skipped > 0) & (y == watched.suspect)
+    coded = repeats & (xp.abs(y - last) > ABSURD * room) & (xp.abs(y - watch.zero) > room)
+    skip = known & gross & (watched.skipped < xp.where(coded, xp.maximum(age, PATIENCE), PATIENCE))
+    taken = known & ~skip
+
+    plausible = ((watched.skipped > 0) & ~coded) | (xp.abs(y - last) < ABSURD**2 * room)
+    doubt = xp.where(skip & plausible, xp.abs(y - last), xp.where(known, 0, watched.doubt))
+    listed = xp.where(watched.outliers > 0, xp.minimum(watched.outliers + 1, 2**29), 0)
+    listed = xp.where(skip[None], xp.concatenate([xp.ones_like(listed[:1]), listed[:-1]]), listed)
+    counts = taken & (lead == 0) & (age >= watch.lags)
+    squared = xp.minimum((y - prediction) ** 2, 100 * (watched.error + watch.error**2))
+    error = watched.error + RATE * xp.where(counts, squared - watched.error, 0)
+    last = xp.where(taken, y, last)
+    watched = Watched(
+        last,
+        xp.stack([xp.minimum(watched.range[0], last), xp.maximum(watched.range[1], last)]),
+        xp.where(taken, xp.maximum(0.99 * watched.step, moved), watched.step),
+        xp.where(skip, y, watched.suspect),
+        xp.where(taken, 0, watched.skipped + skip.astype(np.int32)),
+        doubt,
+        listed,
+        error,
+        watched.biases,
+    )
+    return watched, xp.where(taken, y, xp.nan)
+
+
+def next_bias(xp: Any, watch: Watch, bias: Any, error: Any) -> Any:
+    """The running mean of errors (members, outputs), which no single one can move far."""
+    most = 3 * xp.abs(bias) + 4 * watch.bias[None]
+    return bias + RATE * (xp.minimum(xp.maximum(error, -most), most) - bias)
+
+
+def offset_share(xp: Any, watch: Watch, biases: tuple[Any, ...], weights: Any) -> Any:
+    """How much of its bias each network should add to its predictions: none, unless it is clear.
+
+    A linear model that adds the mean of its one-step errors at each step settles at the offset.
+    """
+    means = xp.stack([bias.sum(axis=0) / len(bias) for bias in biases])
+    evidence = xp.abs((weights * means).sum(axis=0) / weights.sum(axis=0)) / watch.bias
+    return xp.minimum(xp.maximum(2 * evidence - 2, 0), 1)
+
+
+def outside(xp: Any, range: Any, x: Any) -> Any:
+    """How far x (channels,) is outside a range (2, channels), in units of that range."""
+    beyond = xp.maximum(xp.maximum(range[0] - x, x - range[1]), 0)
+    return beyond / xp.maximum(range[1] - range[0], 1e-3)

@@ -1,0 +1,156 @@
+"""Finding seasons: waves of fixed frequency that stand out of a series' own noise.
+
+Waves are fitted by generalised least squares. The cosine transform makes the noise of a wandering
+level independent between frequencies, so that is a weighted regression on the transforms.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+USUAL = (4, 7, 12, 24, 48, 365.25 / 7, 96, 168, 336, 365.25)
+"""The periods to expect where no calendar says better."""
+LIKELY_EVIDENCE, USUAL_EVIDENCE, OTHER_EVIDENCE = 1.0, 12.0, 30.0
+"""What the χ² of a season must reach beyond twice its degrees of freedom: as the first season, if
+it is the calendar's, 4 or 12 samples; as another usual one; and as any other."""
+APART = 2.5  # cycles over the whole series: a nearer wave only says that its neighbour changes
+MOST_SEASONS, MOST_WAVES = 3, 36
+NEIGHBOURS = 12  # frequencies on each side of a wave, which show the noise there
+
+
+class Seasons(NamedTuple):
+    """Periods in samples, and the frequencies of their waves in cycles a sample."""
+
+    periods: tuple[float, ...] = ()
+    frequencies: tuple[float, ...] = ()
+
+
+class Waves(NamedTuple):
+    """A fit of a slope, the waves and the inputs to each column of a series."""
+
+    weights: np.ndarray  # (regressors, columns)
+    variances: np.ndarray  # of those weights
+    error: np.ndarray  # (columns,): the variance of a one-step error
+    deviance: np.ndarray  # (columns,): −2 log likelihood, over the samples
+    white: np.ndarray  # (time − 1, columns): the transform of what is left, whitened
+
+
+def find_seasons(
+    y: np.ndarray, u: np.ndarray, named: tuple[float, ...] | None, calendar: tuple[float, ...]
+) -> Seasons:
+    """The named seasons, or else those that stand out, in columns (time, columns) with no gaps."""
+    n, found = len(y), Seasons()
+    room = max(min(int(MOST_WAVES / y.shape[1] ** (1 / 3)), (n - u.shape[1] - 4) // 2), 0)
+    for period in sorted(named or ()):  # their first waves need no evidence
+        found = _with(found, period, 6 if period <= 13 else 2, n, room)
+    fit = fit_waves(y, found.frequencies, u)
+    for _ in range(MOST_SEASONS + 1):
+        usual = named if named is not None else [p for p in calendar or USUAL if 1.9 * p <= n]
+        bars = dict.fromkeys(_peaks(fit.white) if named is None else (), OTHER_EVIDENCE)
+        for period in [*usual, *found.periods]:
+            likely = not found.periods and (period in calendar or period in (4, 12))
+            bars[period] = LIKELY_EVIDENCE if likely else USUAL_EVIDENCE
+            if u.shape[1] and period not in (*calendar, *found.periods):
+                bars[period] = OTHER_EVIDENCE  # what a plant remembers of its input is no noise
+        best, most = None, 0.0
+        for period, bar in bars.items():
+            counts = [6] if period <= 13 else [2, 8, MOST_WAVES]
+            for more in dict.fromkeys(_with(found, period, k, n, room) for k in counts):
+                if more.frequencies != found.frequencies and len(more.periods) <= MOST_SEASONS:
+                    better = fit_waves(y, more.frequencies, u)
+                    gain = _evidence(fit, better, len(found.frequencies)) - bar
+                    best, most = ((more, better), gain) if gain > most else (best, most)
+        if best is None:
+            break
+        if best[0].periods != found.periods and named is None:
+            shorter = _with(found, _shortest(*best, len(found.frequencies)), 6, n, room)
+            if shorter.periods != best[0].periods:
+                best = shorter, fit_waves(y, shorter.frequencies, u)
+        found, fit = best
+    return found._replace(periods=tuple(sorted(found.periods)))
+
+
+def regressors(frequencies: tuple[float, ...], u: np.ndarray) -> np.ndarray:
+    """Time, the inputs, and a cosine and a sine of each frequency."""
+    time = np.arange(len(u))[:, None]
+    waves = np.exp(2j * np.pi * time * np.array(frequencies))
+    return np.hstack([time, u, waves.view(float)])
+
+
+def fit_waves(y: np.ndarray, frequencies: tuple[float, ...], u: np.ndarray) -> Waves:
+    """For each column, under the likeliest noise: from white, by a random walk, to a smooth one."""
+    x, y = _cosines(regressors(frequencies, u)), _cosines(y)
+    (n, size), columns = x.shape, np.arange(y.shape[1])
+    step = 4 * np.sin(np.pi / 2 * np.arange(1, n + 1) / (n + 1)) ** 2  # the power of a difference
+    gains, bends = np.array([[0, 0.03, 0.1, 0.25, 0.5, 1]]).T, np.array([[0.05, 1]]).T
+    noises = np.vstack([1 - gains + gains**2 / step, 1 / step / (step + bends)])
+    scaled = x.T / noises[:, None]
+    gram = scaled @ x
+    ridge = 1e-9 * np.einsum("kii->ki", gram) + 1e-6  # a wave of period 2 has no sine
+    inverse = np.linalg.inv(gram + ridge[..., None] * np.eye(size))
+    weights = inverse @ (scaled @ y)
+    white = (y - x @ weights) / np.sqrt(noises)[..., None]
+    power, typical = (white**2).sum(1) + 1e-10 * n, np.log(noises).mean(1)
+    deviance = np.log(power) + typical[:, None]
+    best = deviance.argmin(0)
+    white, freedom = white[best, :, columns].T, max(n - size, 1)
+
+    noise = np.tile(power[best, columns] / freedom, (size, 1))
+    for k, centre in enumerate(2 * (n + 1) * np.array(frequencies)):
+        near = white[max(int(centre) - NEIGHBOURS, 0) : int(centre) + NEIGHBOURS]
+        noise[size - 2 * (len(frequencies) - k) :][:2] = ((near**2).mean(0) + 1e-10) * n / freedom
+    variances = np.einsum("kii->ik", inverse)[:, best] * noise
+    error = np.exp(deviance[best, columns]) / freedom
+    return Waves(weights[best, :, columns].T, variances, error, deviance[best, columns], white)
+
+
+def _with(seasons: Seasons, period: float, count: int, n: int, room: int) -> Seasons:
+    """With those of a period's first waves that so many samples can tell from the others."""
+    old = np.array(seasons.frequencies)
+    new = np.arange(1, min(int(period / 2), count + len(old)) + 1) / period
+    new = new[np.all(np.abs(new[:, None] - old) > APART / n, axis=1)][: min(count, room - len(old))]
+    periods = tuple(dict.fromkeys([*seasons.periods, period]))
+    return Seasons(periods, (*seasons.frequencies, *new.tolist()))
+
+
+def _shortest(seasons: Seasons, fit: Waves, old: int) -> float:
+    """The newest period, or a part of it that has all of its clear waves."""
+    period, new = seasons.periods[-1], np.array(seasons.frequencies[old:])
+    evidence = (fit.weights**2 / fit.variances)[-2 * len(new) :].reshape(len(new), 2, -1).sum(1)
+    clear = np.round(new * period)[evidence.max(axis=1) > USUAL_EVIDENCE].astype(int)
+    part = period / max(np.gcd.reduce(clear), 1)
+    return round(part) if part == round(part) else period
+
+
+def _evidence(before: Waves, after: Waves, waves: int) -> float:
+    """The χ² of the new waves less twice their freedom, in all columns or in the best one.
+
+    It is the lesser of the likelihood ratio's and of that against the noise at frequencies nearby.
+    The second is small for a resonance, which does not keep its phase.
+    """
+    old, size = len(before.weights), len(after.weights)
+    ratio = (len(after.white) - (old + size) / 2 - 1) * (before.deviance - after.deviance)
+    nearby = np.sum(after.weights[old:] ** 2 / after.variances[old:], axis=0)
+    each = np.minimum(ratio, nearby) - 2 * (size - old)
+    return max(each.sum(), each.max() - 3 * np.log(len(each)))
+
+
+def _peaks(white: np.ndarray) -> list[float]:
+    """The periods at which the spectrum and the autocorrelation are highest."""
+    n = len(white) + 1
+    if n < 16:
+        return []
+    turned = np.vstack([0 * white[:1], white]) * np.exp(0.5j * np.pi * np.arange(n) / n)[:, None]
+    y = np.fft.irfft(turned, 2 * n, axis=0)[:n]
+    power = np.sum(np.abs(np.fft.rfft(y / (y.std(0) + 1e-12), 32 * n, axis=0)) ** 2, axis=1)
+    period = 32 * n / (80 + power[80:].argmax())  # at least 2.5 cycles
+    whole = abs(period - round(period)) * n < 0.1 * period**2
+    lag = 2 + np.fft.irfft(power)[2 : n * 2 // 5 + 1].argmax()
+    return [round(period) if whole else float(period), int(lag)]
+
+
+def _cosines(x: np.ndarray) -> np.ndarray:
+    """The orthonormal cosine transform along time, without the mean."""
+    n = len(x)
+    turn = np.exp(-0.5j * np.pi * np.arange(1, n) / n)[:, None]
+    return (np.fft.rfft(np.vstack([x, x[::-1]]), axis=0)[1:n] * turn).real / np.sqrt(2 * n)
