@@ -105,7 +105,7 @@ def echo_reduction():
 
 @report
 def fir_fast_paths():
-    """The CPU's plan, and the same with one part left out."""
+    """The CPU's plan, and how many times as long the other ways take."""
 
     def row(sizes, taps, recordings, time):
         problem = fir_problem(sizes, taps, recordings, time)
@@ -115,21 +115,16 @@ def fir_fast_paths():
             if method in best.methods:
                 methods = tuple(instead if m == method else m for m in best.methods)
                 plans["other"] = best._replace(hop=max(best.hop, 17), methods=methods)
+        plans["exact"] = Plan(cut=best.cut, polyphase=True)
         calls = {name: partial(_backprop, *problem, forced=plan) for name, plan in plans.items()}
         for call in calls.values():
             timed(call)
         times = best_times(calls, rounds=1)
-        ratios = (f"{times.get(n, 0) / times['best']:.1f}×" for n in ("plain", "whole", "other"))
+        others = "plain", "exact", "whole", "other"
+        ratios = (f"{times[n] / times['best']:.1f}×" if n in times else "" for n in others)
         name = f"{'-'.join(map(str, sizes))}, taps {taps}, {recordings}×{time}"
         return name, ", ".join(best.methods), duration(times["best"]), *ratios
 
-    header = [
-        "gradient",
-        "methods",
-        "time",
-        "the plain equation",
-        "in one piece",
-        "the next method",
-    ]
+    header = ["gradient", "methods", "time", "plain", "polyphase", "in one piece", "next method"]
     cases = [((5, 24, 3), 4, 8, 4000), FIR[1], ((2, 9, 1), (701, 2), 3, 9001)]
     table(header, (row(*case) for case in cases))

@@ -168,9 +168,8 @@ def normalised(layer: Layer, window: Array, delta: Array, peak: Array) -> tuple[
     peak = jnp.maximum(FADING * peak, power.max())
     least = jnp.fmin(QUIET * peak, jnp.square(delta / STRIDE) / short_sum(layer.weights**2))
     power = jnp.maximum(power, least)
-    return delta / jnp.where(
-        power > float(jnp.finfo(power.dtype).tiny) ** 0.75, power, jnp.inf
-    ), peak
+    silent = power < float(jnp.finfo(power.dtype).tiny) ** 0.75  # or δ / power could overflow
+    return delta / jnp.where(silent, jnp.inf, power), peak
 
 
 def _sum_over_taps(term: Callable[[Any], Array], taps: int) -> Array:

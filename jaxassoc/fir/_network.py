@@ -19,7 +19,7 @@ from jaxassoc._temporal.losses import (
 )
 from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usable
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import network, pieces
+from jaxassoc.fir._fast import network, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, planned
 from jaxassoc.fir._gaps import spoiled_outputs
 from jaxassoc.fir._stack import Layers, Stack, check_layers, stack_like
@@ -151,7 +151,7 @@ def _backprop(
 @jit("loss")
 def _local_gradients(layers: Layers, x: Array, targets: Any, loss: Loss) -> tuple[Array, ...]:
     net, x, _, spoiled = _prepare(layers, x)
-    y, kept = equations.forward(net, x)
+    y, kept = equations.forward(net, x, polyphase.synapses)
     return tuple(equations.backward(kept, error_signal(loss, spoil(y, spoiled), targets)[1])[0])
 
 
@@ -171,5 +171,6 @@ def _passes(layers: Layers, x: Array, plan: Plan) -> tuple[Array, Callable[[Arra
     """The output, and the function from its errors to the gradient."""
     if plan.methods:
         return network.passes(layers, x, plan.hop, plan.methods)
-    y, kept = equations.forward(layers, x)
+    synapses = polyphase.synapses if plan.polyphase else equations.fir_synapses
+    y, kept = equations.forward(layers, x, synapses)
     return y, lambda errors: equations.backward(kept, errors)[1]

@@ -1,5 +1,7 @@
 """The temporal networks under JAX's transformations, strict settings and other devices."""
 
+from dataclasses import replace
+
 import jax
 import jax.export
 import numpy as np
@@ -7,7 +9,7 @@ import optax
 import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from jaxassoc import check_grad, delay, fir, rnn, train
+from jaxassoc import check_grad, cross_entropy, delay, fir, rnn, sequence_cross_entropy, train
 from tests.temporal import KEY, assert_close, randomised, signal
 
 
@@ -36,7 +38,19 @@ def unfolded(layers, x, targets):
     return fir.backprop_unfolded(fir.unfold(layers, "forward"), windows, targets[: len(windows)])[0]
 
 
+def dilated_network():
+    return fir.init(KEY, (2, 70, 2), 3, dilations=(1, 9), bias=False)
+
+
+def classified(layers, x, targets):
+    labels = (targets[:, 0] > 0).astype(np.int32)
+    online = fir.train_online(layers, x, labels, 0.1, loss=cross_entropy, normalized=True)
+    whole = fir.temporal_backprop(layers, x, labels[0], loss=sequence_cross_entropy)
+    return online.errors, whole[0]
+
+
 CALLS = {
+    "dilated": (dilated_network, classified),
     "fir": (fir_network, lambda *a: fir.temporal_backprop(*a)[0]),
     "fir online": (fir_network, lambda *a: fir.train_online(*a, 0.1).errors),
     "unfolded": (fir_network, unfolded),
@@ -120,3 +134,14 @@ def test_the_rules_call_no_autodiff(monkeypatch, make, rule):
         monkeypatch.delattr(jax, name)
     net, x = jax.eval_shape(make), jax.ShapeDtypeStruct((13, 2), np.float32)
     assert jax.eval_shape(rule, net, x, x)[1] == net
+
+
+@pytest.mark.parametrize(
+    ("make", "apply"), [(delay_network, delay.apply), (rnn_network, rnn.apply)]
+)
+@pytest.mark.parametrize("mixing", [jax.nn.softmax, jax.nn.standardize, lambda v: v[..., ::-1]])
+def test_an_activation_that_mixes_units_is_refused(make, apply, mixing):
+    net = jax.eval_shape(make)
+    first = replace(net[0] if isinstance(net, tuple) else net, activation=mixing)
+    with pytest.raises(ValueError, match="mixes units"):
+        jax.eval_shape(apply, (first,) if isinstance(net, tuple) else first, signal(9, 2))

@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from jaxassoc import check_grad, fir
-from tests.temporal import KEY, assert_close, fir_loop, randomised, signal
+from jaxassoc import check_grad, fir, squared_error
+from tests.temporal import KEY, assert_close, by_convolution, fir_loop, randomised, signal
 
 DIRECTIONS = "forward", "backward"
 
@@ -43,6 +43,19 @@ def test_unfolded_temporal_and_automatic_gradients_agree(x64, direction):
     assert check_grad(folded, fir.apply, layers, x, targets).worst < 1e-10
     untied = randomised(lambda: net, seed=1)
     assert check_grad(fir.backprop_unfolded, fir.apply_unfolded, untied, windows, targets[:, 6:]).ok
+
+
+@pytest.mark.parametrize(("direction", "copies"), [("forward", [5, 3, 1]), ("backward", [6, 3, 1])])
+def test_dilated_layers_are_copied_only_for_the_lags_that_are_read(x64, direction, copies):
+    shape, dilations = ((2, 2, 2, 2), (2, 2, 3)), (1, 4, 2)
+    layers = randomised(lambda: fir.init(KEY, *shape, dilations=dilations, bias=False))
+    net, x, targets = fir.unfold(layers, direction), signal(12, 2), signal(12, 2, seed=1)
+    assert [len(layer.weights) for layer in net.copies] == copies
+    assert fir.unfolded_size(*shape, direction, dilations=dilations) == net.num_weights
+    targets[:9] = np.nan
+    error, grads = fir.backprop_unfolded(net, fir.windows(x, 10), targets[9:])
+    true = jax.value_and_grad(lambda net: squared_error(by_convolution(net, x), targets))
+    assert_close((error, fir.fold(grads)), jax.jit(true)(layers), 1e-10)
 
 
 def test_each_copy_knows_its_time_and_its_sources():

@@ -26,6 +26,11 @@ def test_few_filters_are_curves_and_a_delay_is_two_taps(ax):
     assert legend(ax) == ["0 → 0", "0 → 1"]
 
 
+def test_dilated_taps_stand_at_their_lags(ax):
+    plot.filters((fir.Layer(np.ones((3, 1, 1)), None, dilation=4),), ax=ax)
+    assert ax.lines[0].get_xdata().tolist() == [0, 4, 8]
+
+
 def test_many_filters_are_the_rows_of_a_map(ax):
     weights = np.arange(40.0).reshape(5, 2, 4)
     plot.filters((DELAYED, fir.Layer(weights, np.zeros(4))), layer=1, ax=ax)

@@ -34,11 +34,12 @@ class Prices(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The samples in a block; each layer's method, or none for the plain equation; the pieces."""
+    """How to filter. The default is the plain equation, on the whole job."""
 
-    hop: int = 1
-    methods: tuple[str, ...] = ()
+    hop: int = 1  # the samples in a block
+    methods: tuple[str, ...] = ()  # for each layer "toeplitz", "dft" or "fft"; or none
     cut: Cut = Cut()
+    polyphase: bool = False  # whether, with no methods, the equation runs on blocks
 
 
 def planned(
@@ -56,10 +57,10 @@ def planned(
         fourier = [layer.shape[0] for layer, method in chosen if method != "toeplitz"]
         if not fourier:
             return function(plan)
-        # The checkpoint keeps the rare branch from adding to what `jax.grad` stores for the usual.
-        plain = jax.checkpoint(lambda: function(Plan(cut=plan.cut._replace(together=1))))
+        exact = Plan(cut=plan.cut._replace(together=1), polyphase=True)
         safe = outliers.is_even(x, gaps, min(fourier)) & outliers.has_no_spike(targets, x)
-        return lax.cond(safe, lambda: function(plan), plain)
+        # The checkpoint keeps the rare branch from adding to what `jax.grad` stores for the usual.
+        return lax.cond(safe, lambda: function(plan), jax.checkpoint(lambda: function(exact)))
 
     job = layers, math.prod(x.shape[:-2]), x.shape[-2], devices_under(x)
     cpu, accelerator = (forced, forced) if forced else (for_cpu(*job), for_accelerator(*job))

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.activations import Activation
+from jaxassoc._temporal.signals import short_sum
 from jaxassoc.fir._stack import Layers
 
 MOST_WEIGHTS = 2**13  # beyond this, a layer is as fast in its own shape
@@ -43,7 +44,7 @@ class Rows:
 
     def power(self, window: Array) -> Array:
         """As in `Layer`."""
-        return jnp.square(window).sum()
+        return short_sum(window**2)
 
     def sent_back(self, deltas: Array) -> Array:
         """As in `Layer`."""
@@ -77,4 +78,4 @@ def from_rows(model: Any, rows: Rows) -> Any:
 
 
 def _with_one(window: Array) -> Array:
-    return jnp.concatenate([window.ravel(), jnp.ones(1, window.dtype)])
+    return jnp.pad(window.ravel(), (0, 1), constant_values=1)

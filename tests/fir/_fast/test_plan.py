@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from jaxassoc import cross_entropy, delay, fir, sequence_cross_entropy, squared_error
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import blocks, network, plan
+from jaxassoc.fir._fast import blocks, network, plan, polyphase
 from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._fast.plan import Plan
 from jaxassoc.fir._network import _apply, _backprop
@@ -51,6 +51,18 @@ def test_every_method_and_the_equation_equal_scipy(x64, method, hop, shape, time
         products[tap] = np.einsum("rti,rtj->ij", x[:, : time - lag], delta[:, lag:])
     for result in both(fir.Layer(weights, None, dilation=r), x, delta):
         assert_close(result, (v, -products, back), 1e-13)
+
+
+@pytest.mark.parametrize(("shape", "time"), [((12, 2, 3), 43), ((50, 3, 1), 17)])
+def test_blocks_as_samples_give_the_equation(x64, shape, time):
+    problem = fir.Layer(signal(*shape), signal(shape[2])), signal(2, time, shape[1])
+
+    def both_ways(synapses, layer, x):
+        v, way_back = synapses(layer, x)
+        return v, way_back(jnp.sin(v))
+
+    run = jax.jit(both_ways, static_argnums=0)
+    assert_close(run(polyphase.synapses, *problem), run(equations.fir_synapses, *problem), 1e-13)
 
 
 @pytest.mark.parametrize(
