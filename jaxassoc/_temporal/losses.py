@@ -158,12 +158,13 @@ def as_data(data: Any, name: str) -> Any:
         return type(part) is list and alike and not any(kind is dict for kind, _ in kinds)
 
     def convert(part: Any) -> Any:
-        array = as_given(part, name)
-        if array.dtype.kind in "biu":
-            narrow = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
-            if narrow.dtype == array.dtype or np.array_equal(narrow, array):
-                return narrow
-        return as_float(array, name)
+        array = part if isinstance(part, jax.Array) else as_given(part, name)
+        if jnp.issubdtype(array.dtype, jnp.inexact):
+            return as_float(array, name)
+        if isinstance(array, jax.Array):
+            return array
+        narrow = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
+        return narrow if narrow is array or (narrow == array).all() else as_float(array, name)
 
     return jax.tree.map(convert, data, is_leaf=is_array)
 
@@ -171,7 +172,9 @@ def as_data(data: Any, name: str) -> Any:
 def check_any_target(name: str, targets: Any) -> Any:
     """Refuse targets that are all NaN, or all the label −1. If they are traced, say whether not."""
     leaves = jax.tree.leaves(targets)
-    found = [(a != -1 if a.dtype.kind == "i" else a == a).any() for a in leaves]
+    found = [
+        (a != -1 if jnp.issubdtype(a.dtype, np.signedinteger) else a == a).any() for a in leaves
+    ]
     given = reduce(operator.or_, found) if leaves else True
     if not is_traced(given) and not given:
         raise ValueError(
