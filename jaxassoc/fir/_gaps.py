@@ -1,4 +1,4 @@
-"""Inputs that are NaN or infinite.
+"""Gaps: inputs that are NaN, infinite, or a fill value that would overflow.
 
 A product over a block would spread one to every output of the block, earlier ones too, and any
 product to the gradient. So the network runs with a zero in its place, and the outputs that read it
@@ -11,6 +11,16 @@ from jax import Array, lax
 from jaxassoc._core.jax import everywhere
 from jaxassoc._temporal.signals import count_recent, delayed
 from jaxassoc.fir._stack import Layer, Layers, receptive_field
+
+
+def find_gaps(x: Array) -> Array:
+    """Where a signal holds no number that a filter could use."""
+    return ~(jnp.abs(x) < jnp.finfo(x.dtype).max / 16)
+
+
+def gaps_as_nan(x: Array) -> Array:
+    """For one sample at a time, where NaN reaches just the outputs that read it."""
+    return jnp.where(find_gaps(x), jnp.nan, x)
 
 
 def spoiled_outputs(layers: Layers, gaps: Array) -> Array:

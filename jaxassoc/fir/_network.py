@@ -21,7 +21,7 @@ from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usabl
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._fast import network, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, planned
-from jaxassoc.fir._gaps import spoiled_outputs
+from jaxassoc.fir._gaps import find_gaps, spoiled_outputs
 from jaxassoc.fir._stack import Layers, Stack, check_layers, stack_like
 
 # The losses that are sums over recordings (axis 0), and those that are sums over time too.
@@ -159,7 +159,7 @@ def _prepare(layers: Layers, x: Array) -> tuple[Layers, Array, Array, Array]:
     """The checked layers, x with zeros in its gaps, the gaps, and the outputs that read one."""
     check_layers(layers)
     check_signal("x", x, layers[0].shape[1])
-    gaps = ~jnp.isfinite(x)
+    gaps = find_gaps(x)
     return usable(layers, x.dtype), jnp.where(gaps, 0, x), gaps, spoiled_outputs(layers, gaps)
 
 

@@ -11,7 +11,6 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import sequential
-from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.losses import Loss, error_signal, squared_error
 from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
 from jaxassoc._temporal.signals import (
@@ -25,6 +24,7 @@ from jaxassoc._temporal.signals import (
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
+from jaxassoc.fir._gaps import gaps_as_nan
 from jaxassoc.fir._stack import Layers, Stack, check_layers, span, stack_like
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
@@ -262,7 +262,7 @@ def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> 
 
 def _marked(stores: OnlineState, x: Array) -> tuple[Array, Array]:
     """A stream with NaN in its gaps, and whether each sample has one in its receptive field."""
-    x, line = finite_or_nan(x), stores[0].inputs
+    x, line = gaps_as_nan(x), stores[0].inputs
     gaps = jnp.concatenate([jnp.isnan(line[::-1]), jnp.isnan(x)])
     return x, count_recent(gaps, len(line) + 1)[len(line) :] > 0
 

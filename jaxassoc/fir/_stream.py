@@ -10,6 +10,7 @@ from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_signal, check_state
 from jaxassoc.fir import _equations as equations
+from jaxassoc.fir._gaps import gaps_as_nan
 from jaxassoc.fir._network import apply
 from jaxassoc.fir._stack import Layer, Layers, check_layers, span
 
@@ -111,7 +112,7 @@ def _step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
         v, line = equations.tapped_synapses(layer, x_t, line)
         return finite_or_nan(v), line
 
-    y, kept = equations.forward(net, finite_or_nan(x_t), synapses, lines)
+    y, kept = equations.forward(net, gaps_as_nan(x_t), synapses, lines)
     return cast_like(tuple(line[..., :-1, :] for _, line in kept), state), y
 
 
@@ -120,7 +121,7 @@ def _stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
     check_layers(layers)
     check_signal("x", x, layers[0].shape[1])
     state = _lines(layers, state, x.shape[:-2])
-    y, lines = finite_or_nan(x), []
+    y, lines = gaps_as_nan(x), []
     for layer, line in zip(layers, cast(state, x.dtype), strict=True):
         known = jnp.concatenate([jnp.flip(line, -2), y], -2)
         lines.append(jnp.flip(known[..., x.shape[-2] :, :], -2))

@@ -58,7 +58,7 @@ def test_apply_equals_a_plain_loop():
     assert_close(fir.apply(layers, X), fir_loop(layers, X))
 
 
-@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -3.4e38])
 @pytest.mark.parametrize(
     ("layers", "x"),
     [(network(), X), (synapse(signal(300)), signal(2000, 1))],
