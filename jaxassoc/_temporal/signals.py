@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype, shape_error
-from jaxassoc._core.jax import jit, matmul
+from jaxassoc._core.inputs import float_dtype, shape_error
+from jaxassoc._core.jax import matmul
 from jaxassoc._core.scale import finite_or_nan
 
 Tree = TypeVar("Tree")
@@ -77,11 +77,6 @@ def spoil(y: Array, spoiled: Array) -> Array:
     return y + jnp.where(spoiled, jnp.nan, 0).astype(y.dtype)
 
 
-def spoil_targets(targets: Array, spoiled: Array) -> Array:
-    """An infinite target, and so an error of NaN, wherever a spoiled output has a target."""
-    return jnp.where(spoiled & ~jnp.isnan(targets), jnp.inf, targets)
-
-
 def delayed(x: Array, lag: int, axis: int = -2) -> Array:
     """x(t − lag) along an axis, with zeros coming in. A negative lag looks ahead."""
     widths = [(0, 0, 0)] * x.ndim
@@ -102,12 +97,6 @@ def count_recent(marked: Array, length: int) -> Array:
     """At each time, how many of the newest `length` samples are marked in any channel."""
     so_far = jnp.cumsum(marked.any(-1, keepdims=True), -2, jnp.int32)
     return so_far - delayed(so_far, length)
-
-
-@jit("length")
-def full_windows(x: Array, length: int) -> Array:
-    """Every full window of a signal, newest sample first: (..., windows, length, channels)."""
-    return x[..., jnp.arange(length - 1, x.shape[-2])[:, None] - jnp.arange(length)[None], :]
 
 
 def pad_time(x: Array, length: int, fill: float = 0) -> Array:
@@ -144,8 +133,3 @@ def output_errors(y: Array, targets: Array) -> Array:
 def half_square(errors: Array) -> Array:
     """E = ½ Σ e²."""
     return jnp.sum(jnp.square(errors)) / 2
-
-
-def as_sample(x_t: ArrayLike, target_t: ArrayLike) -> tuple[Array, Array]:
-    """One input and its target, as arrays."""
-    return as_float(x_t, "the input"), as_float(target_t, "the target")

@@ -12,7 +12,7 @@ from jaxassoc._core.jax import jit
 from jaxassoc._temporal.losses import Loss, squared_error
 from jaxassoc._temporal.online import Online, in_range
 from jaxassoc.delay._layers import Layers
-from jaxassoc.fir._online import OnlineState, Rates, as_rates, step, train
+from jaxassoc.fir._online import OnlineState, Rates, Rule, as_rates, step, train
 
 
 @jit()
@@ -95,7 +95,9 @@ def train_online(
         >>> round(result.layers[0].delays.item(), 2)
         3.4
     """
-    return train(layers, state, x, targets, _rates(learning_rate, delay_rate), normalized, loss)
+    return train(
+        layers, state, x, targets, _rates(learning_rate, delay_rate), Rule(loss, normalized)
+    )
 
 
 def online_step(
@@ -128,7 +130,7 @@ def online_step(
         >>> e.item()
         3.0
     """
-    return step(carry, sample, _rates(learning_rate, delay_rate), normalized, loss)
+    return step(carry, sample, _rates(learning_rate, delay_rate), Rule(loss, normalized))
 
 
 def _rates(learning_rate: ArrayLike, delay_rate: ArrayLike) -> Rates:

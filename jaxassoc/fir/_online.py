@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,13 @@ OnlineState: TypeAlias = tuple[Store, ...]
 
 Rates: TypeAlias = dict[str, Any]
 """The learning rate of the "weights", which the biases share, and that of any "delays"."""
+
+
+class Rule(NamedTuple):
+    """The static part of how to learn."""
+
+    loss: Loss
+    normalized: bool
 
 
 def train_online(
@@ -73,7 +80,7 @@ def train_online(
         >>> round(result.layers[0].weights[0].item(), 3)
         2.0
     """
-    return train(layers, state, x, targets, as_rates(learning_rate), normalized, loss)
+    return train(layers, state, x, targets, as_rates(learning_rate), Rule(loss, normalized))
 
 
 def online_state(layers: Layers) -> OnlineState:
@@ -117,7 +124,7 @@ def online_step(
         >>> e.item(), layers[0].weights.ravel().tolist()
         (3.0, [3.0, 0.0])
     """
-    return step(carry, sample, as_rates(learning_rate), normalized, loss)
+    return step(carry, sample, as_rates(learning_rate), Rule(loss, normalized))
 
 
 def online_gradient(
@@ -147,7 +154,7 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return _gradient(layers, state, *_as_samples(layers, x_t, target_t, loss, 0))
+    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, Rule(loss, False), 0))
 
 
 def as_rates(learning_rate: ArrayLike) -> Rates:
@@ -155,33 +162,27 @@ def as_rates(learning_rate: ArrayLike) -> Rates:
     return {"weights": as_setting("learning_rate", learning_rate, 0)}
 
 
-def train(
-    layers: Layers, state: Any, x: Any, targets: Any, rates: Rates, normalized: bool, loss: Loss
-) -> Online:
+def train(layers: Layers, state: Any, x: Any, targets: Any, rates: Rates, rule: Rule) -> Online:
     """`train_online` for any layers. The first chunk of a stream compiles for the others too."""
     state = _online_state(layers) if state is None else state
-    return _train(layers, state, *_as_samples(layers, x, targets, loss, 1), rates, bool(normalized))
+    return _train(layers, state, rates, *_as_problem(layers, x, targets, rule, 1))
 
 
-def step(carry: Any, sample: Any, rates: Rates, normalized: bool, loss: Loss) -> tuple[Any, Array]:
+def step(carry: Any, sample: Any, rates: Rates, rule: Rule) -> tuple[Any, Array]:
     """`online_step` for any layers."""
     (layers, state), (x_t, target_t) = carry, sample
-    return _step(
-        layers, state, *_as_samples(layers, x_t, target_t, loss, 0), rates, bool(normalized)
-    )
+    return _step(layers, state, rates, *_as_problem(layers, x_t, target_t, rule, 0))
 
 
-def _as_samples(
-    layers: Layers, x: Any, targets: Any, loss: Loss, axes: int
-) -> tuple[Any, Any, Loss]:
-    """One sample, or with one more axis a stream, and the loss."""
+def _as_problem(layers: Layers, x: Any, targets: Any, rule: Rule, axes: int) -> tuple[Any, Rule]:
+    """One sample, or with one more axis a stream, and the rule as `jit` can take it."""
     x = as_float(x, "x" if axes else "the input")
-    if loss is squared_error:  # which leaves every check to the trace
-        return x, as_float(targets, "targets" if axes else "the target"), loss
+    if rule.loss is squared_error:  # which leaves every check to the trace
+        return (x, as_float(targets, "targets" if axes else "the target")), rule
     check_layers(layers)
     shape, dtype = (*x.shape[:axes], layers[-1].shape[2]), float_dtype(layers[0].weights)
-    loss, targets = as_sample_loss(loss, targets, shape, dtype, axes)
-    return x, targets, loss
+    loss, targets = as_sample_loss(rule.loss, targets, shape, dtype, axes)
+    return (x, targets), rule._replace(loss=loss)
 
 
 @jit()
@@ -196,53 +197,33 @@ def _online_state(layers: Layers) -> OnlineState:
 
 
 @sequential
-@jit("loss", "normalized")
-def _train(
-    layers: Layers,
-    state: OnlineState,
-    x: Array,
-    targets: Any,
-    loss: Loss,
-    rates: Rates,
-    normalized: bool,
-) -> Online:
-    net, stores = _prepare(layers, state, rates)
+@jit("rule")
+def _train(layers: Layers, state: OnlineState, rates: Rates, samples: Any, rule: Rule) -> Online:
+    (net, stores), (x, targets) = _prepare(layers, state, rates), samples
     check_stream("x", x, layers[0].shape[1])
-    if loss is squared_error:
+    if rule.loss is squared_error:
         check_targets(targets, (len(x), layers[-1].shape[2]))
     as_rows = suits_rows(net)
     carry = [*map(to_rows, net)] if as_rows else net, stores
     # Two samples in a turn spare the loop most copies of its stores.
     unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
-    learn = partial(_learn, loss, rates, normalized)
-    result = learn_stream(learn, carry, (_marked(stores, x), targets), loss, rates, unroll)
+    learn, samples = partial(_learn, rule, rates), (_marked(stores, x), targets)
+    result = learn_stream(learn, carry, samples, rule.loss, rates, unroll)
     taught = [*map(from_rows, net, result.params)] if as_rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
 
 
-@jit("loss", "normalized")
-def _step(
-    layers: Layers,
-    state: OnlineState,
-    x_t: Array,
-    target_t: Any,
-    loss: Loss,
-    rates: Rates,
-    normalized: bool,
-) -> tuple[Any, Array]:
+@jit("rule")
+def _step(layers: Layers, state: OnlineState, rates: Rates, sample: Any, rule: Rule) -> Any:
     carry = _prepare(layers, state, rates)
-    (net, stores), errors = _learn(
-        loss, rates, normalized, carry, (_marked_sample(carry[1], x_t), target_t)
-    )
+    (net, stores), errors = _learn(rule, rates, carry, _marked_sample(carry[1], *sample))
     return (stack_like(layers, net), cast_like(stores, state)), errors
 
 
-@jit("loss")
-def _gradient(
-    layers: Stack, state: OnlineState, x_t: Array, target_t: Any, loss: Loss
-) -> tuple[OnlineState, tuple[Array, Stack]]:
+@jit("rule")
+def _gradient(layers: Layers, state: OnlineState, sample: Any, rule: Rule) -> Any:
     net, stores = _prepare(layers, state)
-    stores, errors, grads = _sweep(loss, False, net, stores, _marked_sample(stores, x_t), target_t)
+    stores, errors, grads = _sweep(rule, net, stores, _marked_sample(stores, *sample))
     return cast_like(stores, state), (errors, stack_like(layers, grads))
 
 
@@ -267,34 +248,30 @@ def _marked(stores: OnlineState, x: Array) -> tuple[Array, Array]:
     return x, count_recent(gaps, len(line) + 1)[len(line) :] > 0
 
 
-def _marked_sample(stores: OnlineState, x_t: Array) -> tuple[Array, ...]:
+def _marked_sample(stores: OnlineState, x_t: Array, target_t: Any) -> tuple[Any, Any]:
     if x_t.shape != stores[0].inputs.shape[1:]:
         remedy = "Pass one sample of one stream; use jax.vmap for several."
         raise shape_error("x_t", x_t, str(stores[0].inputs.shape[1:]), remedy)
-    return tuple(a[0] for a in _marked(stores, x_t[None]))
+    return tuple(a[0] for a in _marked(stores, x_t[None])), target_t
 
 
-def _learn(
-    loss: Loss, rates: Rates, normalized: bool, carry: Any, sample: Any
-) -> tuple[Any, Array]:
+def _learn(rule: Rule, rates: Rates, carry: Any, sample: Any) -> tuple[Any, Array]:
     def update(layer: Any, grad: Any) -> Any:
         each = {"bias": rates["weights"], **rates}
         names = [name for name in each if vars(layer).get(name) is not None]
         return replace(layer, **{k: learned(vars(layer)[k], vars(grad)[k], each[k]) for k in names})
 
-    stores, errors, grads = _sweep(loss, normalized, *carry, *sample)
-    return (in_range([*map(update, carry[0], grads)]), stores), errors
+    layers, stores = carry
+    stores, errors, grads = _sweep(rule, layers, stores, sample)
+    return (in_range([*map(update, layers, grads)]), stores), errors
 
 
-def _sweep(
-    loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, marked: Any, target_t: Any
-) -> tuple[OnlineState, Array, list[Any]]:
+def _sweep(rule: Rule, layers: Layers, stores: OnlineState, sample: Any) -> tuple[Any, Array, Any]:
     """One sample forward and its δ backward: the next stores, the errors and the gradient."""
-    (x_t, near_gap), lines = marked, [store.inputs for store in stores]
-    y, kept = equations.forward(
-        layers, x_t.astype(lines[0].dtype), equations.tapped_synapses, lines
-    )
-    _, errors = error_signal(loss, y, target_t)
+    (x_t, near_gap), target_t = sample
+    y, lines = x_t.astype(layers[0].weights.dtype), [store.inputs for store in stores]
+    y, kept = equations.forward(layers, y, equations.tapped_synapses, lines)
+    _, errors = error_signal(rule.loss, y, target_t)
     errors = jnp.where(near_gap & jnp.isnan(errors), 0, errors)  # any other NaN is divergence
-    stores, grads = equations.causal_backward(layers, stores, kept, errors, normalized)
+    stores, grads = equations.causal_backward(layers, stores, kept, errors, rule.normalized)
     return stores, errors.astype(x_t.dtype), grads

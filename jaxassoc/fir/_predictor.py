@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.signals import count_recent, delayed, full_windows
+from jaxassoc._temporal.signals import count_recent, delayed
 from jaxassoc.fir._equations import one_step_ahead
 from jaxassoc.fir._layers import Layers, init
 from jaxassoc.fir._network import apply
@@ -106,7 +106,7 @@ def windows(x: ArrayLike, length: int) -> Array:
     if x.shape[-2] < length:
         remedy = "Use a longer series or a shorter window."
         raise shape_error("x", x, f"(..., at least {length}, channels)", remedy)
-    return full_windows(x, length)
+    return _windows(x, length)
 
 
 def _as_series(x: ArrayLike) -> Array:
@@ -115,6 +115,11 @@ def _as_series(x: ArrayLike) -> Array:
         remedy = "Give a single channel its axis with x[..., None]."
         raise shape_error("x", x, "(..., time, channels)", remedy)
     return x
+
+
+@jit("length")
+def _windows(x: Array, length: int) -> Array:
+    return x[..., jnp.arange(length - 1, x.shape[-2])[:, None] - jnp.arange(length)[None], :]
 
 
 @jit("lags")

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import einsum, matmul
+from jaxassoc._core.jax import matmul
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import short_sum
 from jaxassoc.fir._stack import Layers
@@ -49,8 +49,6 @@ class Rows:
     def sent_back(self, deltas: Array) -> Array:
         """As in `Layer`."""
         taps, inputs, outputs = self.shape
-        if outputs > LONGEST_PLAIN_SUM:
-            return einsum("lio,lo->i", self.filters(), deltas)
         # As a plain sum, this reads the rows where they lie. A product would first transpose them.
         by_unit = self.weights[:, :-1].reshape(outputs, taps, inputs)
         return (by_unit * deltas.T[:, :, None]).sum((0, 1))
@@ -62,8 +60,10 @@ class Rows:
 
 def suits_rows(layers: Layers) -> bool:
     """Whether a network has hidden units, biases, and few weights, which are its taps."""
-    small = (a.reads() is None and math.prod(a.shape) <= MOST_WEIGHTS for a in layers)
-    return len(layers) > 1 and all(small) and all(layer.bias is not None for layer in layers)
+    taps = all(a.reads() is None and a.bias is not None for a in layers)
+    small = all(math.prod(a.shape) <= MOST_WEIGHTS for a in layers)
+    narrow = all(a.shape[2] <= LONGEST_PLAIN_SUM for a in layers[1:])
+    return len(layers) > 1 and taps and small and narrow
 
 
 def to_rows(layer: Any) -> Rows:
