@@ -60,9 +60,6 @@ def check_grad(
         loss: `loss(outputs, targets) -> E`.
         tolerance: The largest error that passes: by default 1e-10 in float64, 1e-3 in float32.
 
-    Returns:
-        `.ok`, `.errors` for each leaf, `.loss_error` and `.worst`.
-
     Examples:
         >>> def rule(w, x, d):
         ...     e = d - w * x
@@ -87,20 +84,16 @@ def check_grad(
             f"rule returned shapes {got}, but must return {wanted}: "
             "the error E, and a gradient shaped like params."
         )
-    return _compare(afresh(apply), afresh(loss), answer, params, x, targets, tolerance, usable)
+    problem = params, x, targets
+    return _compare(afresh(apply), afresh(loss), answer, problem, tolerance, usable)
 
 
 @jit("apply", "loss")
 def _compare(
-    apply: Callable[[Any, Any], Array],
-    loss: Loss,
-    answer: Any,
-    params: Any,
-    x: Any,
-    targets: Any,
-    tolerance: float,
-    usable: Array,
+    apply: Any, loss: Loss, answer: Any, problem: Any, tolerance: float, usable: Array
 ) -> GradCheck:
+    params, x, targets = problem
+
     def error(params: Any) -> Array:
         y = apply(params, x)
         visible = loss is squared_error and targets.ndim > 1

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,176 +12,196 @@ import optax
 from jax import Array, lax
 
 from jaxassoc._core import loops, optimize
-from jaxassoc._core.inputs import is_traced
+from jaxassoc._core.inputs import as_count, as_float, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.progress import progress_bar
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.online import in_range
+from jaxassoc._temporal.online import diverged, in_range
 from jaxassoc._temporal.signals import cast_like
-
-Gradient: TypeAlias = Callable[[Any, Any, Any, Any, Array], tuple[Any, Array, Any]]
-"""`gradient(settings, params, state, data, step) -> (state, E, grads)`."""
 
 STRETCH_SECONDS, LONGEST_STRETCH = 0.2, 1024
 KEPT_LOOPS = 8  # a sweep makes a new optimizer for each run, and never comes back to it
 
 
-class Best(NamedTuple):
-    """Where the loss on the validation data was lowest."""
+class Trained(NamedTuple):
+    """The result of training.
 
-    loss: Array
-    step: Array
+    Attributes:
+        params: The network after the last update.
+        losses: The error E before each update, shape (steps,). Axes of the rule's own come after
+            the steps, and those of a `jax.vmap` around `train` before them.
+        optimizer_state: Pass it back as `optimizer_state` to go on training.
+        diverged: Whether the error or the parameters ran away, or ended NaN or infinite.
+    """
+
     params: Any
+    losses: Array
     optimizer_state: Any
+    diverged: Array
+
+
+class Validated(NamedTuple):
+    """The result of training with validation data: as `Trained`, but with the best `params`.
+
+    Attributes:
+        validation_losses: E on those data before each update, and after the last. Both kinds of
+            losses end at an early stop, or under `jit` and `vmap` are NaN from there on.
+        best_step: How many updates `params` have had, which is their place in `validation_losses`.
+    """
+
+    params: Any
+    losses: Array
+    optimizer_state: Any
+    diverged: Array
+    validation_losses: Array
+    best_step: Array
 
 
 class Run(NamedTuple):
-    """What one update hands to the next."""
+    """What one update hands to the next. `best` is the run at its lowest validation `loss`."""
 
-    step: Array
+    step: Any
     params: Any
     optimizer_state: Any
     state: Any
-    best: Best | None
+    loss: Any = None
+    best: Any = None
 
 
-class Data(NamedTuple):
-    """What `gradient` reads to train and to validate, and how long to wait for a new best."""
-
-    training: Any
-    validation: Any = None
-    patience: Any = None
-
-
-@dataclass(frozen=True)
-class Learner:
-    """All that is fixed when a loop is compiled."""
-
-    gradient: Gradient
-    settings: Hashable
-    optimizer: optax.GradientTransformation
-
-    def update(self, run: Run, data: Data) -> tuple[Run, tuple[Array, Array | None]]:
-        """One update, with the loss before it and the validation loss after it."""
-
-        def at(params: Any) -> tuple[Any, Array, Any]:
-            return self.gradient(self.settings, params, run.state, data.training, run.step)
-
-        state, loss, grads = at(run.params)
-        params, optimizer_state = optimize.step(
-            self.optimizer, run.params, run.optimizer_state, loss.sum(), grads, _objective(at)
-        )
-        params = in_range(cast_like(params, run.params))
-        after = Run(run.step + 1, params, optimizer_state, state, None)
-        if run.best is None:
-            return after, (loss, None)
-        now = self.validate(after, data)
-        better = ((now.loss < run.best.loss) | jnp.isnan(run.best.loss)) & _waiting(run, data)
-        best = jax.tree.map(partial(_where, better), now, run.best)
-        return after._replace(best=best), (loss, now.loss)
-
-    def validate(self, run: Run, data: Data) -> Best:
-        """The run as it stands, with its validation loss. XLA leaves out the unused gradient."""
-        loss = self.gradient(self.settings, run.params, run.state, data.validation, run.step)[1]
-        return Best(loss, jnp.broadcast_to(run.step, loss.shape), run.params, run.optimizer_state)
-
-    def start(self, params: Any, optimizer_state: Any, state: Any, data: Data) -> Run:
-        """The run before its first update."""
-        first = self.optimizer.init(params)
-        if optimizer_state is not None:
-            first = _shaped_like(first, optimizer_state)
-        run = Run(jnp.int32(0), params, first, state, None)
-        if data.validation is None:
-            return run
-        best = self.validate(run, data)
-        return varying_like(run._replace(best=best), best.loss)
-
-
-def run_updates(
-    learner: Learner,
+def descend(
+    gradient: Callable[..., tuple[Any, Array, Any]],
+    settings: Hashable,
     params: Any,
-    optimizer_state: Any,
     state: Any,
-    data: Data,
+    data: Any,
+    optimizer: optax.GradientTransformation,
+    optimizer_state: Any,
     steps: int,
     progress: bool,
-) -> tuple[Run, Any, Any]:
-    """The run at its end, its losses, and its validation losses from the start on, or None."""
-    start, stretch, whole = _compiled(learner)
-    first = run = start(params, optimizer_state, state, data)
+    validation: Any = None,
+    patience: int | None = None,
+) -> Any:
+    """`train`, by `gradient(settings, params, state, data, step) -> (state, E, grads)`."""
+    steps = as_count("steps", steps)
+    wait = None if patience is None else np.int32(min(as_count("patience", patience), steps))
+    if not hasattr(optimizer, "update"):
+        raise ValueError(
+            f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
+        )
+    params = jax.tree.map(partial(as_float, name="params"), params)
+    start, stretch, whole = _compiled(gradient, settings, optimizer)
+    given = jax.tree.map(jnp.asarray, (data, validation, wait))
+    first = start(Run(np.int32(0), params, optimizer_state, state), *given)
+    done = _in_stretches(stretch, first, given, steps, progress)
+    run, losses, held = done or whole(steps, first, *given)
+    failed = _diverged(params, run, losses)
+    if (best := run.best) is None:
+        return Trained(run.params, losses, run.optimizer_state, failed)
+    return Validated(best.params, losses, best.optimizer_state, failed, held, best.step)
+
+
+def _in_stretches(stretch: Any, run: Run, given: Any, steps: int, progress: bool) -> Any:
+    """The run at its end, with both kinds of losses. None if anything turns out to be traced."""
     # Several processes would not agree on the length of a stretch.
-    traced = any(map(is_traced, jax.tree.leaves((run, data)))) or jax.process_count() > 1
-    history: list[Any] = []
-    done, length = 0, 1
-    with progress_bar(steps, "training", progress and not traced) as bar:
-        while done < steps and not traced:
+    if any(map(is_traced, jax.tree.leaves((run, given)))) or jax.process_count() > 1:
+        return None
+    losses, held = [], run.best and [np.asarray(run.best.loss)[None]]
+    done, length, going = 0, 1, True
+    with progress_bar(steps, "training", progress) as bar:
+        while done < steps and going:
             began = time.perf_counter()
-            run, losses, going = stretch(run, data, np.int32(min(done + length, steps)))
-            if traced := any(map(is_traced, jax.tree.leaves((run, losses)))):
-                break  # the rule or the optimizer reads a traced value
-            count = int(run.step) - done
-            history.append([a if a is None else np.asarray(a)[:count] for a in losses])
-            done += count
-            if not bar.disable:
-                bar.set_postfix(E=history[-1][0][-1].mean(), refresh=False)
+            run, (new, new_held), going = stretch(np.int32(min(done + length, steps)), run, *given)
+            if any(map(is_traced, jax.tree.leaves((run, new)))):
+                return None  # the rule or the optimizer reads a traced value
+            count, done = int(run.step) - done, int(run.step)
+            losses.append(np.asarray(new)[:count])
+            if held:
+                held.append(np.asarray(new_held)[:count])
+            bar.set_postfix(E=losses[-1][-1].mean(), refresh=False)
             bar.update(count)
-            if not going:
-                break
             pace = count / max(time.perf_counter() - began, 1e-6)
             length = min(int(STRETCH_SECONDS * pace) + 1, LONGEST_STRETCH)
-    if traced:
-        return whole(first, data, steps)
-    losses, later = zip(*history, strict=True)
-    validation = first.best and np.concatenate([np.asarray(first.best.loss)[None], *later])
-    return run, *jax.device_put((np.concatenate(losses), validation))
+    return run, *jax.device_put((np.concatenate(losses), held and np.concatenate(held)))
 
 
 @lru_cache(KEPT_LOOPS)
-def _compiled(learner: Learner) -> tuple[Callable[..., Any], ...]:
+def _compiled(gradient: Any, settings: Hashable, optimizer: Any) -> tuple[Any, Any, Any]:
     """The start of a run, a stretch of any length, and a whole run that can be differentiated."""
-    update = jax.jit(learner.update)  # so that its shapes and its code come from one trace
 
-    def blank(run: Run, data: Data, *shape: int) -> Any:
-        losses = jax.eval_shape(update, run, data)[1]
-        return jax.tree.map(lambda a: jnp.full((*shape, *a.shape), jnp.nan, a.dtype), losses)
+    @jax.jit  # so that its shapes and its code come from one trace
+    def update(run: Run, data: Any, validation: Any, patience: Any) -> tuple[Run, Any]:
+        def at(params: Any) -> tuple[Any, Array, Any]:
+            return gradient(settings, params, run.state, data, run.step)
 
-    def start(params: Any, optimizer_state: Any, state: Any, data: Data) -> Run:
-        run = learner.start(params, optimizer_state, state, data)
-        later = jax.eval_shape(update, run, data)[0]  # weak types would compile `stretch` twice
+        state, loss, grads = at(run.params)
+        params, optimizer_state = optimize.step(
+            optimizer, run.params, run.optimizer_state, loss.sum(), grads, _objective(at)
+        )
+        after = Run(run.step + 1, in_range(cast_like(params, run.params)), optimizer_state, state)
+        if run.best is None:
+            return after, (loss, None)
+        now = validated(after, validation)
+        better = ((now.loss < run.best.loss) | jnp.isnan(run.best.loss)) & _waiting(run, patience)
+        best = jax.tree.map(partial(_where, better), now, run.best)
+        return after._replace(best=best), (loss, now.loss)
+
+    def validated(run: Run, validation: Any) -> Run:
+        loss = gradient(settings, run.params, run.state, validation, run.step)[1]
+        return run._replace(step=jnp.broadcast_to(run.step, loss.shape), loss=loss)
+
+    def blank(shape: tuple[int, ...], *arguments: Any) -> Any:
+        losses = jax.eval_shape(update, *arguments)[1]
+        return jax.tree.map(lambda a: jnp.full(shape + a.shape, jnp.nan, a.dtype), losses)
+
+    def start(run: Run, data: Any, validation: Any, patience: Any) -> Run:
+        run = run._replace(optimizer_state=_first_state(optimizer, run.params, run.optimizer_state))
+        if validation is not None:
+            best = validated(run, validation)
+            run = varying_like(run._replace(best=best), best.loss)
+        # Weak types that the first update changes would compile `stretch` twice.
+        later = jax.eval_shape(update, run, data, validation, patience)[0]
         return jax.tree.map(lambda a, b: a if b.weak_type else jnp.asarray(a, b.dtype), run, later)
 
-    def stretch(first: Run, data: Data, end: Array) -> tuple[Run, Any, Array]:
+    def stretch(end: Array, first: Run, data: Any, validation: Any, patience: Any) -> Any:
         def advance(carry: tuple[Run, Any]) -> tuple[Run, Any]:
-            run, losses = update(carry[0], data)
+            run, losses = update(carry[0], data, validation, patience)
             place = carry[0].step - first.step
             return run, jax.tree.map(lambda a, b: a.at[place].set(b), carry[1], losses)
 
         def going(carry: tuple[Run, Any]) -> Array:
-            return (carry[0].step < end) & _waiting(carry[0], data).any()
+            return (carry[0].step < end) & _waiting(carry[0], patience).any()
 
-        run, losses = lax.while_loop(going, advance, (first, blank(first, data, LONGEST_STRETCH)))
-        return run, losses, _waiting(run, data).any()
+        losses = blank((LONGEST_STRETCH,), first, data, validation, patience)
+        run, losses = lax.while_loop(going, advance, (first, losses))
+        return run, losses, _waiting(run, patience).any()
 
-    def whole(first: Run, data: Data, steps: int) -> tuple[Run, Any, Any]:
-        def rest(run: Run, data: Data) -> tuple[Run, Any]:
-            return run, varying_like(blank(run, data), run.step)
+    def whole(steps: int, first: Run, data: Any, validation: Any, patience: Any) -> Any:
+        def rest(run: Run, *given: Any) -> tuple[Run, Any]:
+            return run, varying_like(blank((), run, *given), run.step)
 
         def advance(run: Run, _: None) -> tuple[Run, Any]:
-            if data.patience is None:
-                return update(run, data)
-            return lax.cond(_waiting(run, data).any(), update, rest, run, data)
+            if patience is None:
+                return update(run, data, validation, patience)
+            going = _waiting(run, patience).any()
+            return lax.cond(going, update, rest, run, data, validation, patience)
 
-        run, (losses, later) = loops.scan(advance, first, length=steps)
-        return run, losses, first.best and jnp.concatenate([first.best.loss[None], later])
+        run, (losses, held) = loops.scan(advance, first, length=steps)
+        return run, losses, first.best and jnp.concatenate([first.best.loss[None], held])
 
     return jit()(start), jit()(stretch), jit("steps")(whole)
 
 
-def _waiting(run: Run, data: Data) -> Array:
+@jit()
+def _diverged(start: Any, run: Run, losses: Array) -> Array:
+    """Whether the updates that were made ran away, or no validation loss was finite."""
+    made = jnp.minimum(jnp.arange(len(losses), dtype=run.step.dtype), run.step - 1)
+    failed = diverged(start, run.params, losses[made])
+    return failed if run.best is None else failed | ~jnp.isfinite(run.best.loss)
+
+
+def _waiting(run: Run, patience: Any) -> Array:
     """Whether each network of a stack has patience left."""
-    if run.best is None or data.patience is None:
-        return jnp.array(True)
-    return run.step - run.best.step < data.patience
+    return jnp.array(True) if patience is None else run.step - run.best.step < patience
 
 
 def _where(flags: Array, new: Array, old: Array) -> Array:
@@ -208,8 +227,11 @@ def _objective(at: Callable[[Any], tuple[Any, Array, Any]]) -> Callable[[Any], A
     return objective
 
 
-def _shaped_like(fresh: Any, given: Any) -> Any:
-    """The given optimizer state in this optimizer's containers, which a file may not have kept."""
+def _first_state(optimizer: Any, params: Any, given: Any) -> Any:
+    """A fresh state, or the given one in this optimizer's containers, which a file may lose."""
+    fresh = optimizer.init(params)
+    if given is None:
+        return fresh
     got, wanted = ([jnp.shape(a) for a in jax.tree.leaves(tree)] for tree in (given, fresh))
     if got != wanted:
         raise ValueError(

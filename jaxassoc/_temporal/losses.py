@@ -1,9 +1,7 @@
 """Losses, and the error signal e = −∂E/∂y that every rule sends back through its network."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from numbers import Number
 from typing import Any, TypeAlias
 
@@ -27,11 +25,7 @@ class UnknownClassError(ValueError):
 def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
     """E = ½ Σ (d − y)², over the entries whose target d is not NaN (Haykin, chapter 13).
 
-    This is the loss of every rule by default. Its gradient is finite where d is NaN.
-
-    Args:
-        y: Outputs of any shape.
-        targets: Desired outputs of the same shape.
+    This is the loss of every rule by default. The targets are shaped like the outputs.
 
     Examples:
         >>> squared_error([1, 5], [4, float("nan")]).item()
@@ -76,14 +70,8 @@ def sequence_cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
 def pad(recordings: Sequence[ArrayLike]) -> Any:
     """Stack recordings of unequal length, with NaN after the end of each.
 
-    The networks are causal, so padding changes no earlier output, and the losses skip it. It serves
-    for targets and for the labels of samples too.
-
-    Args:
-        recordings: A list of arrays (time, ...), which differ only in their time.
-
-    Returns:
-        Floats of shape (recordings, longest time, ...), in NumPy unless JAX arrays were given.
+    Arrays (time, ...) become floats (recordings, longest time, ...). NumPy's stay NumPy's.
+    The networks are causal, so this changes no earlier output. It serves for targets too.
 
     Examples:
         >>> pad([[1, 2], [3]]).tolist()
@@ -128,10 +116,7 @@ def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tup
     if loss is cross_entropy or loss is sequence_cross_entropy:
         return loss, _as_labels(targets, shape, 1 if loss is cross_entropy else 2)
     if not callable(loss):
-        raise ValueError(
-            f"loss is {loss!r}, but must be a function loss(outputs, targets), "
-            "such as jaxassoc.cross_entropy."
-        )
+        raise ValueError(f"loss is {loss!r}, but must be a function, such as cross_entropy.")
     targets = as_data(targets, "targets")
     if hasattr(loss, "lower") or isinstance(loss, _Known):
         return loss, targets
@@ -171,11 +156,9 @@ def as_data(data: Any, name: str) -> Any:
 
 def check_any_target(name: str, targets: Any) -> Any:
     """Refuse targets that are all NaN, or all the label −1. If they are traced, say whether not."""
-    leaves = jax.tree.leaves(targets)
-    found = [
-        (a != -1 if jnp.issubdtype(a.dtype, np.signedinteger) else a == a).any() for a in leaves
-    ]
-    given = reduce(operator.or_, found) if leaves else True
+    given: Any = not jax.tree.leaves(targets)
+    for a in jax.tree.leaves(targets):
+        given |= (a != -1 if jnp.issubdtype(a.dtype, np.signedinteger) else a == a).any()
     if not is_traced(given) and not given:
         raise ValueError(
             f"{name} are all NaN, or the label −1, which leaves no error and no gradient. "

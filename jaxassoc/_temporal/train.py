@@ -1,7 +1,6 @@
 """Training any network by any rule."""
 
-from collections.abc import Callable, Hashable
-from functools import partial
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
@@ -10,52 +9,13 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxassoc._core.inputs import as_count, as_float, as_key, is_traced
-from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.loop import Data, Gradient, Learner, run_updates
+from jaxassoc._core.inputs import as_count, as_key, is_traced
+from jaxassoc._core.jax import afresh
+from jaxassoc._temporal.loop import descend
 from jaxassoc._temporal.losses import UnknownClassError, as_data, check_any_target
-from jaxassoc._temporal.online import diverged
 
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 """`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""
-
-
-class Trained(NamedTuple):
-    """The result of training.
-
-    Attributes:
-        params: The network after the last update.
-        losses: The error E before each update, shape (steps,). Axes of the rule's own come after
-            the steps, and those of a `jax.vmap` around `train` before them.
-        optimizer_state: Pass it back as `optimizer_state` to go on training.
-        diverged: Whether the error or the parameters ran away, or ended NaN or infinite.
-    """
-
-    params: Any
-    losses: Array
-    optimizer_state: Any
-    diverged: Array
-
-
-class Validated(NamedTuple):
-    """The result of training with validation data.
-
-    Attributes:
-        params: The network with the lowest validation loss.
-        losses: As in `Trained`, for the updates that were made. Under `jit` or `vmap` there is one
-            for each of the `steps`, and those after an early stop are NaN.
-        optimizer_state: That of `params`.
-        diverged: As in `Trained`, for the end of the run. `params` may be from before that.
-        validation_losses: E on the validation data before each update, and after the last.
-        best_step: How many updates `params` have had, which is their place in `validation_losses`.
-    """
-
-    params: Any
-    losses: Array
-    optimizer_state: Any
-    diverged: Array
-    validation_losses: Array
-    best_step: Array
 
 
 class Drawn(NamedTuple):
@@ -106,8 +66,7 @@ def train(
         progress: Show a bar on a terminal or in a notebook.
 
     Returns:
-        `.params`, `.losses`, `.optimizer_state` and `.diverged`. With `validation`, also
-        `.validation_losses` and `.best_step`.
+        A `Trained`, or with `validation` a `Validated`.
 
     Examples:
         >>> import jax, optax
@@ -143,7 +102,9 @@ def train(
     if is_traced(usable):
         result = result._replace(diverged=result.diverged | ~usable)
     elif not is_traced(result.diverged) and result.diverged.any():
-        _check_labels(rule, result.params, (x, targets), held and held[2:])
+        _check_labels(rule, result.params, x, targets)
+        if held:
+            _check_labels(rule, result.params, *held[2:])
     if key is None:
         return result
     made = steps if held is None else result.best_step.max()
@@ -179,50 +140,10 @@ def _check_rows(x: Any, targets: Any) -> None:
         )
 
 
-def _check_labels(rule: Rule, params: Any, *problems: Any) -> None:
+def _check_labels(rule: Rule, params: Any, x: Any, targets: Any) -> None:
     """Let the loss see labels that it could only turn into NaN while they were traced."""
-    for problem in filter(None, problems):
-        try:
-            jax.eval_shape(lambda params, problem=problem: rule(params, *problem), params)
-        except UnknownClassError:
+    try:
+        jax.eval_shape(lambda params: rule(params, x, targets), params)
+    except Exception as error:  # others mean that the rule takes only what `augment` makes
+        if isinstance(error, UnknownClassError):
             raise
-        except Exception:  # the rule may take only what `batch_size` and `augment` make
-            return
-
-
-def descend(
-    gradient: Gradient,
-    settings: Hashable,
-    params: Any,
-    state: Any,
-    data: Any,
-    optimizer: optax.GradientTransformation,
-    optimizer_state: Any,
-    steps: int,
-    progress: bool,
-    validation: Any = None,
-    patience: int | None = None,
-) -> Any:
-    """`train`, for a gradient that may carry a state from update to update."""
-    steps = as_count("steps", steps)
-    wait = None if patience is None else np.int32(min(as_count("patience", patience), steps))
-    if not hasattr(optimizer, "update"):
-        raise ValueError(
-            f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
-        )
-    params = jax.tree.map(partial(as_float, name="params"), params)
-    learner = Learner(gradient, settings, optimizer)
-    given = jax.tree.map(jnp.asarray, Data(data, validation, wait))
-    run, losses, held = run_updates(learner, params, optimizer_state, state, given, steps, progress)
-    failed = _outcome(params, run.params, losses, run.step, run.best and run.best.loss)
-    if (best := run.best) is None:
-        return Trained(run.params, losses, run.optimizer_state, failed)
-    return Validated(best.params, losses, best.optimizer_state, failed, held, best.step)
-
-
-@jit()
-def _outcome(start: Any, params: Any, losses: Array, made: Array, best: Array | None) -> Array:
-    """Whether training diverged in the updates that were made."""
-    losses = losses[jnp.minimum(jnp.arange(len(losses), dtype=made.dtype), made - 1)]
-    failed = diverged(start, params, losses)
-    return failed if best is None else failed | ~jnp.isfinite(best)

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxassoc import fir, rnn
 from jaxassoc._core.inputs import as_count, shape_error
-from jaxassoc._temporal.train import Trained, Validated
+from jaxassoc._temporal.loop import Trained, Validated
 from jaxassoc.linear import Descent
 from jaxassoc.plot._arguments import named, on_host
 from jaxassoc.plot._canvas import INK, Axes, chart, curve, legend, whole_ticks

@@ -10,6 +10,7 @@ from jaxassoc._core.inputs import ArrayLike, as_count
 from jaxassoc._core.jax import jit
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
+from jaxassoc._temporal.loop import Trained, descend
 from jaxassoc._temporal.losses import Loss, squared_error
 from jaxassoc._temporal.signals import (
     cast_like,
@@ -17,7 +18,6 @@ from jaxassoc._temporal.signals import (
     spoil,
     usable,
 )
-from jaxassoc._temporal.train import Trained, descend
 from jaxassoc.rnn._equations import as_network, backward, gradient, unit_errors
 from jaxassoc.rnn._errors import as_objective, output_error
 from jaxassoc.rnn._loop import Loop, with_loop

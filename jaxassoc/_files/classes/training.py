@@ -2,7 +2,8 @@
 
 from jaxassoc._files.versions import Migrations
 from jaxassoc._temporal.check_grad import GradCheck
-from jaxassoc._temporal.train import Drawn, Trained, Validated
+from jaxassoc._temporal.loop import Trained, Validated
+from jaxassoc._temporal.train import Drawn
 
 CLASSES: dict[str, type] = {
     "Drawn": Drawn,

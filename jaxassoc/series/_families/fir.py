@@ -12,7 +12,7 @@ import optax
 from jax import Array
 
 from jaxassoc import fir
-from jaxassoc._temporal.train import descend
+from jaxassoc._temporal.loop import descend
 from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._search.contest import Contest

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from jaxassoc._temporal.train import descend
+from jaxassoc._temporal.loop import descend
 from jaxassoc.series._families.base import check_size
 from jaxassoc.series._families.levenberg import (
     Examples,
