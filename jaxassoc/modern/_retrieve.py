@@ -1,5 +1,7 @@
 """Mixing the patterns by their scores, a block of queries at a time."""
 
+import dataclasses
+import math
 from typing import Any
 
 import jax
@@ -7,54 +9,68 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import (
     ArrayLike,
     as_array,
     as_count,
-    as_known,
-    as_rows,
     as_setting,
     check_option,
-    check_representable,
     float_dtype,
     shape_error,
 )
-from jaxassoc._core.jax import by_device, everywhere, jit, matmul
+from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.similarity import contenders, hide, mix, softmax, sparsemax
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.modern._store import SMALL_STORE, Store, prepare
+from jaxassoc.modern._scores import (
+    SMALL_STORE,
+    Scores,
+    are_valid,
+    blur,
+    by_subtraction,
+    in_blocks,
+    score,
+)
+from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
 
 SHARPNESS = 30.0
-LEAST_BLOCK = 256  # with fewer queries at a time, reading the patterns outweighs the arithmetic
+LEAST_BLOCK = 256
+SEPARATIONS = {"softmax": softmax, "sparsemax": sparsemax}
 
 
 def retrieve(
-    patterns: ArrayLike,
+    patterns: ArrayLike | Store,
     queries: ArrayLike,
     values: ArrayLike = None,
     *,
-    similarity: str = "euclidean",
+    similarity: Similarity | None = None,
     sharpness: float | Array = SHARPNESS,
     beta: float | Array | None = None,
     steps: int = 1,
     known: ArrayLike = None,
+    mask: ArrayLike = None,
+    separation: str = "softmax",
 ) -> Array:
-    """Mix the patterns, weighing each x by softmax(β · score(q, x)).
+    """Mix the patterns, weighing each x by softmax(β · score(q, x)) (Ramsauer et al., 2020).
 
     Args:
-        patterns: Real rows, shape (patterns, units).
+        patterns: Real rows, shape (patterns, units), or a `store` of them.
         queries: Shape (..., units).
         values: What to mix in place of the patterns, shape (patterns, ...).
-        similarity: The score: "euclidean" is −‖q − x‖², "cosine" ignores length, and "dot" is
-            q · x, as in attention, which favours long patterns.
+        similarity: The score, by default the store's or "euclidean", which is −‖q − x‖².
+            "manhattan" is −Σ|q − x|, "cosine" ignores length, and "dot" is q · x, as in attention,
+            which favours long patterns. Or a function from one query and one pattern to a number.
         sharpness: Sets β from the data, whatever their scale and offset: β is the sharpness over
             the squared distance from q to its nearest pattern, or over the patterns' variance if
             that is less. So a stored pattern retrieves itself. Values from 1 to 5 blend neighbours,
             and give the gradients that a trained layer needs.
-        beta: A fixed β, in place of `sharpness`.
+        beta: A fixed β, in place of `sharpness`. That of `memory.dense` multiplies the overlap, so
+            `dense(beta=b)` is `beta=b` here with "dot", and `beta=b / 2` with "euclidean".
         steps: How many times to retrieve, each time from the last result.
         known: A boolean mask, shape (units,) or like `queries`. Those entries are compared and
             kept. The others are filled in, whatever the query has there.
+        mask: Which patterns to use, shape (patterns,). The others and their values may hold
+            anything, and reach neither the result, nor β, nor a gradient. With none, it is NaN.
+        separation: "softmax", or "sparsemax", which gives all but the best a weight of exactly 0.
 
     Returns:
         Shape (..., units), or (...,) followed by the shape of a value.
@@ -63,23 +79,24 @@ def retrieve(
         >>> retrieve([[1, 1], [2, 2], [100, 100]], [1.2, 0.9]).round(3).tolist()
         [1.0, 1.0]
     """
-    arguments = _arguments(patterns, queries, similarity, sharpness, beta, known)
-    if values is not None and similarity == "euclidean":
-        arguments = *_centred_on_host(*arguments[:2]), *arguments[2:]
+    check_option("separation", separation, SEPARATIONS)
+    source = as_source(patterns, similarity, mask)
     if values is not None:
-        values, count = as_array(values, "values"), len(arguments[0])
+        values, count = as_array(values, "values"), len(source.patterns)
         if values.shape[:1] != (count,):
             raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
-    return _retrieve(*arguments, values, similarity, as_count("steps", steps))
+    settings = _as_settings(sharpness, beta), separation, as_count("steps", steps)
+    return _retrieve(source, *as_queries(queries, known, source), values, *settings)
 
 
 def energy(
-    patterns: ArrayLike,
+    patterns: ArrayLike | Store,
     queries: ArrayLike,
     *,
-    similarity: str = "euclidean",
+    similarity: Similarity | None = None,
     sharpness: float | Array = SHARPNESS,
     beta: float | Array | None = None,
+    mask: ArrayLike = None,
 ) -> Array:
     """E(q) = −log Σ exp(β · score(q, x)) / β, plus ½‖q‖² for "dot". Arguments are as in `retrieve`.
 
@@ -89,101 +106,133 @@ def energy(
         >>> energy([[0, 0], [9, 9]], [1, 2], beta=1.0).round(3).item()
         5.0
     """
-    return _energy(*_arguments(patterns, queries, similarity, sharpness, beta, None), similarity)
+    source = as_source(patterns, similarity, mask)
+    return _energy(source, as_queries(queries, None, source)[0], _as_settings(sharpness, beta))
 
 
-def _arguments(
-    patterns: Any, queries: Any, similarity: str, sharpness: Any, beta: Any, known: Any
-) -> tuple[Array, Array, Array | None, Any, Any]:
-    check_option("similarity", similarity, ("euclidean", "cosine", "dot"))
-    patterns, queries = as_rows(patterns, "patterns"), as_array(queries, "queries")
-    if queries.shape[-1:] != patterns.shape[1:]:
-        remedy = "Make each query as long as a pattern, and flatten images."
-        raise shape_error("queries", queries, f"(..., {patterns.shape[1]})", remedy)
-    check_representable("patterns", patterns)
+def _as_settings(sharpness: Any, beta: Any) -> tuple[Any, Any]:
     tiny = float(np.finfo(np.float32).tiny)
     beta = None if beta is None else as_setting("beta", beta, tiny)
-    known = None if known is None else as_known(known, queries)
-    return patterns, queries, known, as_setting("sharpness", sharpness, tiny), beta
+    return as_setting("sharpness", sharpness, tiny), beta
 
 
-def _centred_on_host(patterns: Any, queries: Any) -> tuple[Any, Any]:
-    """Take out an offset before float64 data are rounded to float32."""
-    if not all(isinstance(a, np.ndarray) and a.dtype == np.float64 for a in (patterns, queries)):
-        return patterns, queries
-    centre = np.median(patterns[:: -(-len(patterns) // 9)], 0)
-    return patterns - centre, queries - centre
+def _read(source: Source, settings: Any, *data: Any) -> tuple[Store, Any, Array]:
+    """The store, the settings in its dtype, and whether any pattern is left."""
+    dtype = float_dtype(source.patterns, *(a for a in data if a is not None))
+    store = source.read(dtype, with_beta=True)
+    settings = jax.tree.map(lambda a: jnp.asarray(a, dtype), settings)
+    if store.mask is None:
+        return store, settings, jnp.ones((), bool)
+    # An empty bag shows its zeros, so that no NaN reaches the gradient of what bags share.
+    filled = store.mask.any()
+    return dataclasses.replace(store, mask=store.mask | ~filled), settings, filled
 
 
-def _mix(store: Store, queries: Array, known: Array | None, values: Array) -> Array:
+def _beta(scores: Scores, sharpness: Array, beta: Array | None) -> Array:
+    """β, in the units of the values."""
+    limits = jnp.finfo(scores.top.dtype)
+    if beta is not None:
+        return jnp.minimum(beta * scores.unit[0] * scores.unit[1], limits.max)
+    # This is sharpness / reach, but its derivative does not square a tiny number.
+    return sharpness * jnp.exp(-jnp.log(jnp.maximum(scores.reach, limits.tiny**0.8)))
+
+
+def _floor(settings: Any) -> Any:
+    """The distance within which a fixed β gives patterns weight."""
+    return 0 if settings[1] is None else lax.rsqrt(lax.stop_gradient(settings[1]))
+
+
+def _sharpened(
+    finish: Any, store: Store, q: Array, known: Any, scores: Scores, settings: Any
+) -> Any:
+    """`finish(β · (score − best), scores)`. Blurred scores are measured again if it matters."""
+
+    def sharpen(scores: Scores) -> Array:
+        exponents = _beta(scores, *settings) * (scores.values - scores.top)
+        return finish(hide(exponents, store.mask), scores)
+
+    def alone() -> Array:
+        count, _ = contenders(hide(scores.values, store.mask), scores.top - 2 * doubt)
+        return everywhere((doubt[:, 0] == 0) | (count == 1))
+
+    if scores.own is None:
+        return sharpen(scores)
+    clear = everywhere((doubt := blur(scores)) == 0)
+    again = jax.checkpoint(lambda: sharpen(by_subtraction(store, q, known, _floor(settings))))
+    return lax.cond(lax.cond(clear, lambda: clear, alone), lambda: sharpen(scores), again)
+
+
+def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, separate: Any) -> Any:
     """The weighted mean of the values. Where one has all the weight, a look-up is as exact."""
-    scores = store.score(queries, known)
+    scores = score(store, q, known, _floor(settings))
 
     def blend() -> Array:
-        shares = store.weigh(scores, known).shares
-        return matmul(shares, values) / shares.sum(-1, keepdims=True)
+        return _sharpened(lambda e, _: mix(separate(e), values), store, q, known, scores, settings)
 
-    if store.keys.size <= SMALL_STORE:
+    if store.patterns.size <= SMALL_STORE:
         return blend()
-    alone, winners = store.winners(scores)
-    return lax.cond(everywhere(alone), lambda: jnp.take(values, winners, 0, mode="clip"), blend)
+    negligible = math.log(len(values) / jnp.finfo(q.dtype).eps) / _beta(scores, *settings)
+    bar = scores.top - negligible - 2 * blur(scores)
+    count, winners = contenders(hide(scores.values, store.mask), bar)
+    return lax.cond(
+        everywhere(count == 1), lambda: jnp.take(values, winners, 0, mode="clip"), blend
+    )
 
 
-def _in_blocks(function: Any, patterns: Array, queries: Array, known: Array | None) -> Array:
-    units = patterns.shape[1]
-    known = None if known is None else jnp.broadcast_to(known, queries.shape).reshape(-1, units)
-    rows = queries.reshape(-1, units).astype(patterns.dtype), known
-    per_query = patterns.size if patterns.size <= SMALL_STORE else len(patterns)
-    most = max(by_device(cpu=2**20, accelerator=2**27) // per_query, LEAST_BLOCK)
-    if len(rows[0]) > most:  # or the gradient would keep the scores of every block
-        function = jax.checkpoint(function, prevent_cse=False)
-    result = map_blocks(lambda block: function(*block), rows, most)
-    return result.reshape(queries.shape[:-1] + result.shape[1:])
-
-
-@jit("similarity", "steps")
+@jit("separation", "steps")
 def _retrieve(
-    patterns: Array,
+    source: Source,
     queries: Array,
-    known: Array | None,
-    sharpness: Any,
-    beta: Any,
-    values: Array | None,
-    similarity: str,
+    known: Any,
+    values: Any,
+    settings: Any,
+    separation: str,
     steps: int,
 ) -> Array:
-    dtype = float_dtype(patterns, queries, patterns if values is None else values)
-    patterns = patterns.astype(dtype)
-    store = prepare(patterns, similarity, sharpness, beta)
+    store, settings, usable = _read(source, settings, queries, values)
+    dtype, separate = store.patterns.dtype, SEPARATIONS[separation]
+    origin = None if store.origin is None else store.origin.sum(0, keepdims=True).astype(dtype)
+    # Only for "dot" do the queries keep the origin, which the patterns have lost.
+    early = origin is not None and store.similarity == "dot"
+    patterns = store.patterns + origin if early else store.patterns  # type: ignore[operator]
+    if values is not None:
+        table = values.reshape(len(values), -1).astype(dtype)
+        if store.mask is not None:
+            table = jnp.where((store.mask & usable)[:, None], table, 0)
+        usable &= jnp.isfinite(table).all()
 
-    def run(queries: Array, known: Array | None) -> Array:
+    def run(q: Array, known: Array | None) -> Array:
         def update(state: Array, compared: Array | None) -> Array:
-            mixed = _mix(store, state, compared, patterns)
-            return mixed if known is None else jnp.where(known, queries, mixed)
+            mixed = _recall(store, state, compared, patterns, settings, separate)
+            return mixed if known is None else jnp.where(known, q, mixed)
 
         updates = steps - (values is not None)
-        state = update(queries, known) if updates else queries
+        state = update(q, known) if updates else q
         if updates > 1:
             state = lax.fori_loop(1, updates, lambda _, state: update(state, None), state)
-        if values is None:
-            return state
-        table = values.reshape(len(values), -1).astype(dtype)
-        mixed = _mix(store, state, None if updates else known, table)
-        return nan_unless(jnp.isfinite(table).all(), mixed).reshape(len(mixed), *values.shape[1:])
+        if values is not None:
+            state = _recall(store, state, None if updates else known, table, settings, separate)
+            state = state.reshape(len(state), *values.shape[1:])
+        elif origin is not None and not early:
+            state += origin
+        return nan_unless(usable & are_valid(store, q), state)
 
-    return _in_blocks(run, patterns, queries, known)
+    return in_blocks(run, store, queries, known, LEAST_BLOCK)
 
 
-@jit("similarity")
-def _energy(
-    patterns: Array, queries: Array, known: Array | None, sharpness: Any, beta: Any, similarity: str
-) -> Array:
-    patterns = patterns.astype(float_dtype(patterns, queries))
-    store = prepare(patterns, similarity, sharpness, beta)
+@jit()
+def _energy(source: Source, queries: Array, settings: Any) -> Array:
+    store, settings, usable = _read(source, settings, queries)
 
-    def run(queries: Array, known: Array | None) -> Array:
-        shares, best, beta = store.weigh(store.score(queries, known), known)
-        free = -best - jnp.log(shares.sum(-1, keepdims=True)) / beta
-        return free[:, 0] + ((queries**2).sum(-1) / 2 if similarity == "dot" else 0)
+    def free_energy(exponents: Array, scores: Scores) -> Array:
+        crowd = jnp.log(softmax(exponents).sum(-1, keepdims=True))
+        width = scores.unit[0] / _beta(scores, *settings) * scores.unit[1]
+        return -(scores.best + crowd * (width if settings[1] is None else 1 / settings[1]))[:, 0]
 
-    return _in_blocks(run, patterns, queries, known)
+    def run(q: Array, _: None) -> Array:
+        scores = score(store, q, None, _floor(settings))
+        free = _sharpened(free_energy, store, q, None, scores, settings)
+        free += (q * q).sum(-1) / 2 if store.similarity == "dot" else 0
+        return nan_unless(usable & are_valid(store, q), free)
+
+    return in_blocks(run, store, queries, None, LEAST_BLOCK)

@@ -1,178 +1,208 @@
-"""Scoring queries against real patterns, accurately at any scale and offset."""
+"""Preparing real patterns once, so that queries of any scale and offset compare accurately."""
 
-import math
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.jax import everywhere, matmul
-from jaxassoc._core.reduce import greatest, least, together, total
-from jaxassoc._core.scale import magnitude
+from jaxassoc._core.inputs import (
+    ArrayLike,
+    as_array,
+    as_known,
+    as_mask,
+    as_rows,
+    check_option,
+    check_representable,
+    float_dtype,
+    is_traced,
+    is_wide,
+    shape_error,
+)
+from jaxassoc._core.jax import afresh, jit, matmul
+from jaxassoc._core.scale import finite_or_nan, magnitude
 
-SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
-DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
+Similarity: TypeAlias = str | Callable[[Array, Array], Array]
 
-
-class Scores(NamedTuple):
-    """Moved and scaled queries, and their scores for every pattern.
-
-    Attributes:
-        queries: With zeros for their unknown entries.
-        values: The scores, less a part that is the same for every pattern.
-        top: Each query's greatest value.
-        offset: The part that was left out.
-        blur: How far cancellation may have moved the values near the top, or None if it cannot.
-    """
-
-    queries: Array
-    values: Array
-    top: Array
-    offset: Array | int
-    blur: Array | None
-
-    def contenders(self, within: Array | int) -> tuple[Array, Array]:
-        """How many patterns may lie within so much of the top, and the last of them."""
-        bar = self.top - within - (0 if self.blur is None else 2 * self.blur)
-        near = self.values >= bar
-        count, last = together(
-            [total(near), greatest(lax.broadcasted_iota("int32", near.shape, 1), near)]
-        )
-        return count[:, None], last
+FAR = 2.0**52  # scaled differences are clipped here, so that their squares stay in range
+OUTLIER = 1e4  # a row whose squared distance is this many times the usual is left out of β
+OFFSET = 16  # a column's offset is taken out on the host from this many times its spread
 
 
-def _scores(queries: Array, values: Array) -> Scores:
-    return Scores(queries, values, values.max(-1, keepdims=True), 0, None)
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Store:
+    """The result of `store`, a pytree. Its fields are not for outside use."""
 
-
-class Weighing(NamedTuple):
-    """exp(β · (score − best)) for each query and pattern, with best and β in the caller's units."""
-
-    shares: Array
-    best: Array
-    beta: Array
-
-
-class Store(NamedTuple):
-    """The patterns, moved and scaled so that their squares neither overflow nor cancel."""
-
-    similarity: str
-    keys: Array
-    centre: Array
+    patterns: Array  # less the origin, and zero where hidden
+    mask: Array | None
+    origin: Array | None  # a large offset of host data, as the sum of two rows
+    keys: Array  # moved by the centre and divided by the scale, or for Manhattan just transposed
+    centre: Array  # for Manhattan, the least and the greatest of each unit
     scale: Array
-    squares: Array
-    variance: Array
-    sharpness: Array
-    beta: Array | None
+    squares: Array  # of each key, and NaN for one that is not finite
+    variance: Array  # of the keys
+    similarity: Similarity = dataclasses.field(metadata={"static": True})
 
-    def score(self, queries: Array, known: Array | None) -> Scores:
-        """Compare the known entries of each query with every pattern."""
-        q = (queries - self.centre) / self.scale
-        q = q if known is None else jnp.where(known, q, 0)
-        if self.similarity == "dot":
-            return _scores(q, matmul(q, self.keys.T))
-        if self.similarity == "euclidean" and self.keys.size <= SMALL_STORE:
-            return _scores(q, _by_subtraction(self.keys, q, known))
-        own, squares = (q * q).sum(-1, keepdims=True), self.squares
-        if known is not None:
-            squares = matmul(known.astype(q.dtype), (self.keys**2).T)
-        if self.similarity == "cosine":
-            directions = q * _inverse_length(own)
-            return _scores(q, matmul(directions, self.keys.T) * _inverse_length(squares))
-        scores = _scores(q, matmul(2 * q, self.keys.T) - squares)
-        blur = DOUBT * jnp.finfo(q.dtype).eps * own
-        return scores._replace(offset=-own, blur=jnp.where(own - scores.top < blur, blur, 0))
+    def __repr__(self) -> str:
+        return f"Store(shape={jnp.shape(self.patterns)}, similarity={self.similarity!r})"
 
-    def winners(self, scores: Scores) -> tuple[Array, Array]:
-        """Whether one pattern has all of each query's weight, to rounding, and which."""
-        negligible = math.log(len(self.keys) / jnp.finfo(self.keys.dtype).eps)
-        count, winner = scores.contenders(negligible / self._beta(scores))
-        return count == 1, winner
 
-    def weigh(self, scores: Scores, known: Array | None) -> Weighing:
-        """Sharpen the scores. Blurred ones are measured again, if another pattern is as near."""
-        if scores.blur is None:
-            return self._sharpen(scores)
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Source:
+    """Checked patterns, or a store, and the mask that a call lays over them."""
 
-        def measure_again() -> Weighing:
-            # A unit at a time, so that no array has queries × patterns × units entries.
-            def add(sums: Array, unit: Any) -> tuple[Array, None]:
-                return sums + jax.checkpoint(_by_subtraction)(*unit), None
+    patterns: Any
+    mask: Array | None
+    origin: Array | None
+    prepared: Store | None
+    similarity: Similarity = dataclasses.field(metadata={"static": True})
 
-            units = jax.tree.map(lambda a: a.T[..., None], (self.keys, scores.queries, known))
-            values, _ = lax.scan(add, jnp.zeros_like(scores.values), units, unroll=4)
-            return self._sharpen(_scores(scores.queries, values))
+    def read(self, dtype: Any, with_beta: bool) -> Store:
+        """The store. A further mask changes the patterns' variance, and so β, but no score."""
+        mask, old = self.mask, self.prepared
+        if old is not None and old.mask is not None:
+            mask = old.mask if mask is None else mask & old.mask
+        if (
+            old is not None
+            and old.keys.dtype == dtype
+            and not (with_beta and self.mask is not None)
+        ):
+            return dataclasses.replace(old, mask=mask, similarity=self.similarity)
+        return _prepare(self.patterns.astype(dtype), mask, self.origin, self.similarity)
 
-        sharp = scores.blur == 0
-        clear = everywhere(sharp)
-        sure = lax.cond(
-            clear, lambda: clear, lambda: everywhere(sharp | (scores.contenders(0)[0] == 1))
+
+def store(
+    patterns: ArrayLike, *, similarity: Similarity = "euclidean", mask: ArrayLike = None
+) -> Store:
+    """Prepare patterns once for `search`, `retrieve` and `energy`, which take this in their place.
+
+    Args:
+        patterns: Real rows, shape (patterns, units).
+        similarity: As in `retrieve`. The store carries it, so later calls need not.
+        mask: Which rows to store, shape (patterns,). The others may hold anything.
+
+    Examples:
+        >>> store([[1, 1], [2, 2], [9, 9]], similarity="manhattan")
+        Store(shape=(3, 2), similarity='manhattan')
+    """
+    source = as_source(patterns, similarity, mask)
+    name = "function" if callable(similarity) else similarity  # which is not called here
+    return dataclasses.replace(
+        _store(dataclasses.replace(source, similarity=name)), similarity=similarity
+    )
+
+
+@jit()
+def _store(source: Source) -> Store:
+    return source.read(float_dtype(source.patterns), with_beta=True)
+
+
+def as_source(patterns: Any, similarity: Similarity | None, mask: Any) -> Source:
+    """Check the arguments that say what is stored."""
+    prepared = patterns if isinstance(patterns, Store) else None
+    if prepared is not None and similarity not in (None, prepared.similarity):
+        raise ValueError(
+            f"similarity is {similarity!r}, but the store was made for {prepared.similarity!r}. "
+            "Leave it out, or make another store."
         )
-        return lax.cond(sure, lambda: self._sharpen(scores), jax.checkpoint(measure_again))
+    similarity = (
+        prepared.similarity if prepared else "euclidean" if similarity is None else similarity
+    )
+    if not callable(similarity):
+        check_option("similarity", similarity, ("euclidean", "cosine", "dot", "manhattan"))
+    rows = as_rows(prepared.patterns if prepared else patterns, "patterns")
+    if mask is not None and (mask := as_mask(mask, "mask")).shape != rows.shape[:1]:
+        remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
+        raise shape_error("mask", mask, str(rows.shape[:1]), remedy)
+    origin = prepared.origin if prepared else None
+    if is_wide(rows):
+        shown = rows if mask is None or is_traced(mask) else rows[np.asarray(mask)]
+        check_representable("patterns", shown)
+        if similarity in ("euclidean", "dot", "manhattan") and len(shown):
+            origin = _origin(shown)
+        rows = rows if origin is None else np.float32(rows - origin.sum(0, dtype=float))
+    similarity = afresh(similarity) if callable(similarity) else similarity
+    return Source(rows, mask, origin, prepared, similarity)
 
-    @property
-    def _unit(self) -> Array | int:
-        return 1 if self.similarity == "cosine" else self.scale
 
-    def _sharpen(self, scores: Scores) -> Weighing:
-        beta, unit = self._beta(scores), self._unit
-        shares = jnp.exp(beta * (scores.values - scores.top))
-        return Weighing(shares, (scores.top + scores.offset) * unit * unit, beta / unit / unit)
+def _origin(rows: Any) -> Any:
+    """The offset of each column that has a large one, to take out before rounding to float32."""
+    few = np.sort(np.nan_to_num(rows[:: -(-len(rows) // 15)].astype(float), posinf=0, neginf=0), 0)
+    low, middle, high = few[[len(few) // 4, len(few) // 2, -1 - len(few) // 4]]
+    rounds = (np.abs(middle) > 2**16) | (few % 1 != 0).any(0)  # small whole numbers lose nothing
+    large = (OFFSET * (high - low) < np.abs(middle)) & rounds
+    flat = large & (low == high)  # that may be padding, in most rows
+    large[flat] = ~(OFFSET * np.abs(rows[:, flat] - middle[flat]) > np.abs(middle[flat])).any(0)
+    offset = np.where(large & (np.abs(middle) < 2.0**120), middle, 0)
+    return np.float32([offset, offset - np.float32(offset)]) if offset.any() else None
 
-    def _beta(self, scores: Scores) -> Array:
-        limits = jnp.finfo(self.keys.dtype)
-        if self.beta is None:
-            # Half the squared distance stands in for the shortfall of a product.
-            reach = self.variance if self.similarity == "euclidean" else self.variance / 2
-            if self.similarity != "dot":
-                shortfall = int(self.similarity == "cosine") - (scores.top + scores.offset)
-                reach = jnp.minimum(reach, jnp.maximum(shortfall, limits.eps * jnp.abs(scores.top)))
-            reach = jnp.maximum(reach, limits.tiny**0.8)
-            # This is sharpness / reach, but its derivative does not square a tiny number.
-            beta = self.sharpness * jnp.exp(-jnp.log(reach))
+
+def as_queries(queries: Any, known: Any, source: Source) -> tuple[Any, Any]:
+    """Check the queries, and take the patterns' origin out of them if distances are compared."""
+    queries, units, origin = as_array(queries, "queries"), source.patterns.shape[1], source.origin
+    if queries.shape[-1:] != (units,):
+        remedy = "Make each query as long as a pattern, and flatten images."
+        raise shape_error("queries", queries, f"(..., {units})", remedy)
+    if origin is not None and source.similarity != "dot":
+        if is_traced(origin) or is_traced(queries):
+            high, low = jnp.expand_dims(origin, range(1, queries.ndim))
+            queries = queries.astype(float_dtype(queries)) - high - low
         else:
-            beta = jnp.minimum(self.beta * self._unit * self._unit, limits.max)
-        # A query that is not finite must not come out as a plausible pattern.
-        return beta + 0 * (scores.queries.sum(-1, keepdims=True) + self.variance)
+            queries = np.float32(np.asarray(queries) - np.asarray(origin).sum(0, dtype=float))
+    return queries, None if known is None else as_known(known, queries)
 
 
-def _by_subtraction(keys: Array, q: Array, known: Array | None) -> Array:
-    squares = (q[:, None] - keys[None]) ** 2
-    return -squares.sum(-1, where=None if known is None else known[:, None])
+def directions(rows: Array) -> Array:
+    """Unit vectors, whose squared distance is 2 − 2 cos. A last unit marks the rows of zeros."""
+    rows = rows / magnitude(rows, -1)
+    squares = (rows * rows).sum(-1, keepdims=True)
+    units = rows * lax.rsqrt(jnp.where(squares == 0, 1, squares))
+    return jnp.concatenate([units, (squares == 0).astype(rows.dtype)], -1)
 
 
-def _inverse_length(squares: Array) -> Array:
-    return lax.rsqrt(jnp.where(squares > 0, squares, 1))
+def scaled(differences: Array, scale: Array) -> Array:
+    """In units of the scale, a power of two. A fill value becomes merely very far."""
+    return jnp.clip(finite_or_nan(differences) * (1 / scale), -FAR, FAR)
 
 
-def _ends(rows: Array) -> Array:
-    """Each row's largest and least size, in one pass: sizes sort as their bits do, NaN last."""
-    bits = lax.bitcast_convert_type(jnp.abs(rows), f"int{8 * rows.dtype.itemsize}")
-    return lax.bitcast_convert_type(jnp.stack(together([greatest(bits), least(bits)])), rows.dtype)
+def _median(rows: Array) -> Array:
+    """Nearly the median of nine: that of the medians of three threes."""
+    for threes in (3, 1):
+        rows = rows.reshape(threes, 3, -1)
+        rows = jnp.minimum(rows, jnp.roll(rows, 1, 1)).max(1)
+    return rows
 
 
-def _median(three: Array) -> Array:
-    return jnp.minimum(three, jnp.roll(three, 1, 0)).max(0)
-
-
-def prepare(patterns: Array, similarity: str, sharpness: Any, beta: Any) -> Store:
-    """Move and scale the patterns, and measure their spread."""
-    centre = jnp.zeros_like(patterns[:1])
-    if similarity == "euclidean":
-        # The centre matters only to rounding, so a median of a few serves, and resists outliers.
-        few = lax.stop_gradient(patterns[np.arange(9).reshape(3, 3, 1) * len(patterns) // 9])
-        centre = _median(_median(few))
-    scale = magnitude(_ends(lax.stop_gradient(patterns) - centre))
-    keys = (patterns - centre) * (1 / scale)
-    squares = (keys**2).sum(-1)[None]
-    if similarity == "cosine":
-        variance = 1 - (matmul(_inverse_length(squares) / len(keys), keys) ** 2).sum()
-    elif similarity == "dot":
-        variance = keys.var(0).sum()
-    else:
-        variance = squares.mean() - (keys.mean(0) ** 2).sum()
-    beta = None if beta is None else jnp.asarray(beta, keys.dtype)
-    sharpness = jnp.asarray(sharpness, keys.dtype)
-    return Store(similarity, keys, centre, scale, squares, variance, sharpness, beta)
+def _prepare(patterns: Array, mask: Array | None, origin: Any, similarity: Similarity) -> Store:
+    places: Any = np.arange(9) * len(patterns) // 9
+    if mask is not None:
+        patterns = jnp.where(mask[:, None], patterns, 0)
+        ranks = jnp.arange(9, dtype=jnp.int32) * mask.sum(dtype=jnp.int32) // 9
+        places = (mask.cumsum(dtype=jnp.int32)[None] <= ranks[:, None]).sum(1)
+    points = directions(patterns) if similarity == "cosine" else patterns
+    # The centre and scale matter only to rounding, so a few rows serve, and outvote an outlier.
+    few = jnp.take(lax.stop_gradient(points), places, 0, mode="clip")
+    few = jnp.where(jnp.isfinite(few), few, 0)
+    centre = _median(few)
+    peaks = jnp.abs(few - centre).max(1)
+    usual = _median(peaks)
+    scale = magnitude(jnp.where(usual > 0, usual, peaks.max()))
+    keys = scaled(points - centre, scale)
+    squares = (keys * keys).sum(1)
+    limit = OUTLIER * _median((scaled(few - centre, scale) ** 2).sum(1))[0]
+    counted = ~(squares > jnp.where(limit > 0, limit, jnp.inf)) & (True if mask is None else mask)
+    weights = counted.astype(keys.dtype) / jnp.maximum(counted.sum(dtype=keys.dtype), 1)
+    variance = (weights * squares).sum() - (matmul(weights, keys) ** 2).sum()
+    if similarity == "manhattan":
+        fixed = lax.stop_gradient(patterns)
+        shown = jnp.isfinite(fixed) & (True if mask is None else mask[:, None])
+        keys = patterns.T
+        centre = jnp.stack(
+            [jnp.where(shown, fixed, centre).min(0), jnp.where(shown, fixed, centre).max(0)]
+        )
+    return Store(patterns, mask, origin, keys, centre, scale, squares, variance, similarity)

@@ -18,7 +18,9 @@ def unit(rows):
 def test_for_the_default_beta_a_product_counts_as_half_a_squared_distance(similarity):
     x, q = (unit(X), unit(Q)) if similarity == "cosine" else (X, Q)
     nearest = ((q[:, None] - x) ** 2).sum(-1).min(1, keepdims=True)
-    reach = np.minimum(x.var(0).sum(), nearest if similarity == "cosine" else np.inf)
+    reach = x.var(0).sum()
+    if similarity == "cosine":  # a weak match, whose gaps noise has shrunk, is sharpened more
+        reach = np.minimum(reach * np.maximum((1 - nearest / 2) ** 2, 1 / 5), nearest)
     got = modern.retrieve(X, Q, similarity=similarity, sharpness=0.5)
     np.testing.assert_allclose(got, softmax(q @ x.T / reach, 1) @ X, atol=1e-4)
 

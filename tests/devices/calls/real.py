@@ -1,7 +1,14 @@
+import jax
 import jax.numpy as jnp
 
 from jaxassoc import linear, modern
 from tests.devices.calls.common import ADAM
+
+
+@jax.jit
+def product(q, x):
+    return (q * x).sum()
+
 
 CALLS = {
     "linear.associate": lambda key, x: linear.associate(x.T, x),
@@ -20,7 +27,15 @@ CALLS = {
         modern.retrieve(x, x + 1, x[:, 0], known=x > -1, steps=3, sharpness=2),
         modern.retrieve(jnp.tile(x, (30, 1)), x + 1),
         modern.retrieve(x, x + 1, similarity="cosine", beta=x[0, 0] ** 2),
+        modern.retrieve(
+            x, x + 1, similarity="manhattan", separation="sparsemax", mask=x[:, 0] > -1
+        ),
     ),
+    "modern.search": lambda key, x: (
+        modern.search(modern.store(jnp.tile(x, (30, 1))), x + 1, 2).scores,
+        modern.search(x, x + 1, 3, similarity=product, known=x > -1, mask=x[:, 0] > -1),
+    ),
+    "modern.store": lambda key, x: modern.store(x, similarity="cosine", mask=x[:, 0] > -1),
 }
 
 EXEMPT = {}

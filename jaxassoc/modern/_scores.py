@@ -1,0 +1,252 @@
+"""The similarities, and accurate ways to score a block of queries against every pattern."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.jax import matmul, per_device
+from jaxassoc._core.scale import finite_or_nan, magnitude
+from jaxassoc._core.similarity import contenders, dot, hide
+from jaxassoc.modern._store import FAR, Store, directions, scaled
+
+EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
+    "euclidean": lambda q, x: -((q - x) ** 2).sum(),
+    "manhattan": lambda q, x: -jnp.abs(q - x).sum(),
+    "dot": lambda q, x: (q * x).sum(),
+    "cosine": lambda q, x: (directions(q) * directions(x))[:-1].sum(),
+}
+"""The score of one query and one pattern. `score` gives these for all pairs, with less rounding."""
+
+SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
+DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
+
+
+class Scores(NamedTuple):
+    """Each query's scores, which are best + (values − top) · unit[0] · unit[1].
+
+    Attributes:
+        values: Shape (queries, patterns), and finite for hidden patterns too.
+        top: The greatest value of a pattern that is not hidden.
+        best: The greatest score.
+        unit: Two factors, whose product may be out of a float's range.
+        reach: In the units of the values, the default β is the sharpness over this.
+        own: If the values come from expanding ‖q − x‖², the ‖q‖² that may cancel in them.
+    """
+
+    values: Array
+    top: Array
+    best: Array
+    unit: tuple[Any, Any]
+    reach: Array
+    own: Array | None = None
+
+
+def in_blocks(function: Any, store: Store, queries: Array, known: Any, least: int) -> Any:
+    """`function(queries, known)` for a block of rows at a time, with zeros for what is unknown."""
+    units, dtype = store.patterns.shape[1], store.patterns.dtype
+    rows = finite_or_nan(queries.reshape(-1, units).astype(dtype))
+    if known is not None:
+        known = jnp.broadcast_to(known, queries.shape).reshape(-1, units)
+        rows = jnp.where(known, rows, 0)
+    pairwise = callable(store.similarity) or store.patterns.size <= SMALL_STORE
+    per_query = store.patterns.size if pairwise else len(store.patterns)
+    # A product wants many queries at a time, or reading the patterns outweighs the arithmetic.
+    least = 1 if pairwise else 16 if store.similarity == "manhattan" else least
+
+    def run(most: int) -> Any:
+        # Without the checkpoint, the gradient would keep the scores of every block.
+        block = jax.checkpoint(function, prevent_cse=False) if len(rows) > most else function
+        return map_blocks(lambda both: block(*both), (rows, known), most)
+
+    cpu, accelerator = (min(max(room // per_query, least), len(rows)) for room in (2**20, 2**27))
+    result = per_device(run, cpu=cpu, accelerator=accelerator)
+    return jax.tree.map(lambda a: a.reshape(queries.shape[:-1] + a.shape[1:]), result)
+
+
+def are_valid(store: Store, queries: Array) -> Array:
+    """For each query, whether it and all the patterns that are not hidden are finite."""
+    return ~jnp.isnan(queries).any(-1) & ~jnp.isnan(store.squares).any(where=store.mask)
+
+
+def is_distance(store: Store, known: Any) -> bool:
+    """Whether the scores come from squared distances, as a cosine of whole vectors does."""
+    return store.similarity == "euclidean" or (store.similarity == "cosine" and known is None)
+
+
+def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> Scores:
+    """Compare the known entries of each query with every pattern."""
+    if not is_distance(store, known):
+        others = {"dot": _by_dot, "cosine": _by_partial_cosine}
+        return others.get(store.similarity, _by_pairs)(store, q, known)  # type: ignore[arg-type]
+    if store.patterns.size <= SMALL_STORE:
+        return by_subtraction(store, q, known, floor, rank)
+    moved = scaled(_query_points(store, q) - store.centre, store.scale)
+    squares = store.squares[None]
+    if known is not None:
+        moved, squares = jnp.where(known, moved, 0), dot(known.astype(q.dtype), store.keys**2)
+    values = dot(2 * moved, store.keys) - squares
+    top, own = _top(values, store.mask), (moved * moved).sum(-1, keepdims=True)
+    scores = _from_distances(store, q, values, top, own, store.scale)
+    # What underflows is as doubtful as what cancels, and a query near the clip is all doubt.
+    own += jnp.finfo(q.dtype).tiny ** 0.5
+    return scores._replace(own=jnp.where(own > (FAR / 2**12) ** 2, jnp.inf, own))
+
+
+def blur(scores: Scores) -> Any:
+    """How far cancellation may have moved the values near the top, or 0 if that is negligible."""
+    if scores.own is None:
+        return 0
+    doubt = DOUBT * jnp.finfo(scores.top.dtype).eps * scores.own
+    return jnp.where(scores.own - scores.top <= doubt, doubt, 0)
+
+
+def by_subtraction(
+    store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1, direct: bool = False
+) -> Scores:
+    """‖q − r‖² − ‖q − x‖² = (x − r) · (2q − x − r), for a pattern r that is about the nearest.
+
+    That cancels neither for a near query nor for a distant one. Each query has a unit of its own,
+    in which the `rank` nearest patterns, and all within the distance `floor`, are in range.
+    """
+    points = directions(store.patterns) if store.similarity == "cosine" else store.patterns
+    p = _query_points(store, q)
+    known = jnp.ones_like(p, bool) if known is None else known
+    fixed = lax.stop_gradient((points, p))
+    gaps = _over_units(
+        lambda x, p, k: jnp.where(k, jnp.abs(p - x), 0), jnp.max, direct, *fixed, known
+    )
+    near = hide(-gaps, store.mask)
+    r = jnp.take(fixed[0], contenders(near, near.max(-1, keepdims=True))[1], 0, mode="clip")
+    size = jnp.maximum(-near.max(-1, where=near < 0, initial=-jnp.inf, keepdims=True), floor)
+    if rank > 1:
+        last = -lax.top_k(near, rank)[0]
+        size = jnp.maximum(
+            size, last.max(-1, where=last < jnp.inf, initial=0, keepdims=True) / 2**25
+        )
+    unit = magnitude(jnp.where(jnp.isfinite(size), size, 1), -1) / 2**20
+    unit = jnp.maximum(unit, jnp.finfo(q.dtype).tiny)
+
+    def term(x: Array, p: Array, r: Array, known: Array) -> Array:
+        apart, beyond = (scaled(a - x, unit[..., None]) for a in (r, p))
+        return jnp.where(known, -apart * (beyond + scaled(p - r, unit[..., None])), 0)
+
+    values = jnp.maximum(_over_units(term, jnp.sum, direct, points, p, r, known), -(FAR**2) / 4)
+    own = (scaled(p - r, unit) ** 2).sum(-1, where=known, keepdims=True)
+    return _from_distances(store, q, values, _top(values, store.mask), own, unit)
+
+
+def _query_points(store: Store, q: Array) -> Array:
+    return directions(q).at[:, -1].set(0) if store.similarity == "cosine" else q
+
+
+def _top(values: Array, mask: Array | None) -> Array:
+    return hide(values, mask).max(-1, keepdims=True)
+
+
+def _from_distances(store: Store, q: Array, values: Any, top: Any, own: Any, unit: Any) -> Scores:
+    """The scores for squared distances of own − values, in this unit."""
+    nearest = jnp.maximum(own - top, 0)
+    best, variance = (
+        -nearest * unit * unit,
+        store.variance * jnp.minimum(store.scale / unit, 2.0**40) ** 2,
+    )
+    if store.similarity == "cosine":
+        best = jnp.where((q == 0).all(-1, keepdims=True), 0, 1 + best / 2)
+        variance *= _strength(best, q)
+    reach = jnp.minimum(variance, jnp.maximum(nearest, jnp.finfo(q.dtype).eps * jnp.abs(top)))
+    return Scores(
+        values, top, best, (unit, unit / 2 if store.similarity == "cosine" else unit), reach
+    )
+
+
+def _strength(cosine: Array, q: Array) -> Array:
+    """The share of a query that its best match explains. Noise shrinks all gaps between cosines."""
+    return jnp.maximum(cosine * cosine, 1 / q.shape[-1])
+
+
+def _by_partial_cosine(store: Store, q: Array, known: Array) -> Scores:
+    x = store.patterns / magnitude(store.patterns, -1)
+    squares = dot(known.astype(q.dtype), x * x)
+    values = dot(directions(q)[:, :-1], x) * lax.rsqrt(jnp.where(squares == 0, 1, squares))
+    top = _top(values, store.mask)
+    spread = store.variance * store.scale**2 * _strength(top, q) / 2
+    reach = jnp.minimum(spread, jnp.maximum(1 - top, jnp.finfo(q.dtype).eps))
+    return Scores(values, top, top, (1, 1), reach)
+
+
+def _by_dot(store: Store, q: Array, known: Any) -> Scores:
+    size = magnitude(q, -1)
+    values = dot(q / size, store.keys)
+    top = _top(values, store.mask)
+    centre = store.centre[0] + (0 if store.origin is None else store.origin.sum(0).astype(q.dtype))
+    best = top * size * store.scale + matmul(q, centre)[:, None]
+    # Half the squared distance stands in for the shortfall of a product.
+    return Scores(values, top, best, (size, store.scale), store.variance / 2 * store.scale / size)
+
+
+def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
+    """Manhattan distance, or the user's function."""
+    known = jnp.ones_like(q, bool) if known is None else known
+    if callable(function := store.similarity):
+        # Hidden rows copy one that is not, since the function may have no slope at zeros.
+        x = store.patterns
+        x = (
+            x
+            if store.mask is None
+            else jnp.where(store.mask[:, None], x, x[store.mask.argmax()][None])
+        )
+        values = jax.vmap(partial(compare, function), (0, None, 0))(q, x, known)
+        itself = jax.vmap(partial(compare, function))(q, q[:, None], known)
+        outside, perfect = jnp.zeros_like(itself), lax.stop_gradient(itself)
+    else:
+        # What lies beyond all the patterns adds the same to each distance, and would round them.
+        inside = jnp.clip(lax.stop_gradient(q), store.centre[:1], store.centre[1:])
+        outside = jnp.abs(lax.stop_gradient(q) - inside).sum(-1, where=known, keepdims=True)
+        inside, perfect = inside + (q - lax.stop_gradient(q)), outside
+
+        def term(x: Array, q: Array, inside: Array, known: Array) -> Array:
+            return jnp.where(known, jnp.where(q > x, x - inside, inside - x), 0)
+
+        values = _over_units(term, jnp.sum, False, store.keys.T, q, inside, known)
+    values = jnp.maximum(values, jnp.finfo(q.dtype).min / 4)
+    top = _top(values, store.mask)
+    shown = None if store.mask is None else store.mask[None]
+    spread = (top - values).mean(-1, where=shown, keepdims=True)
+    # Sums over many units differ by a small share of their size.
+    reach = jnp.fmin(spread, jnp.abs(perfect - top)) / q.shape[-1] ** 0.5
+    return Scores(values, top, top - outside, (1, 1), reach)
+
+
+def compare(function: Any, query: Array, patterns: Array, known: Array) -> Array:
+    """`function(query, pattern)` for each pattern, with zeros for its unknown entries."""
+    scores = jax.vmap(function, (None, 0))(query, jnp.where(known[None], patterns, 0))
+    if scores.ndim != 1:
+        raise ValueError(
+            f"similarity gives shape {scores.shape[1:]}, but must give one number for one query "
+            "and one pattern, each of shape (units,). Sum over the units."
+        )
+    return scores.astype(query.dtype)
+
+
+def _over_units(term: Any, reduce: Any, direct: bool, patterns: Array, *rows: Array) -> Array:
+    """`reduce(term(pattern, *row))` for each row and pattern. For `max`, no term is below 0."""
+
+    def part(patterns: Array, *rows: Array) -> Array:
+        return reduce(term(patterns[None], *(row[:, None] for row in rows)), -1)
+
+    if direct or patterns.size <= SMALL_STORE:
+        return part(patterns, *rows)
+
+    # A unit at a time, so that no array has queries × patterns × units entries.
+    def add(so_far: Array, unit: Any) -> tuple[Array, None]:
+        return (jnp.maximum if reduce is jnp.max else jnp.add)(
+            so_far, jax.checkpoint(part)(*unit)
+        ), None
+
+    units = [a.T[..., None] for a in (patterns, *rows)]
+    return lax.scan(add, jnp.zeros_like(part(*(a[0] for a in units))), units, unroll=4)[0]

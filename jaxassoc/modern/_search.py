@@ -1,0 +1,126 @@
+"""The patterns nearest to a query, exactly."""
+
+import dataclasses
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxassoc._core.inputs import ArrayLike, as_count, float_dtype
+from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.similarity import hide
+from jaxassoc.modern._scores import (
+    EQUATIONS,
+    are_valid,
+    by_subtraction,
+    compare,
+    in_blocks,
+    is_distance,
+    score,
+)
+from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
+
+SPARE = 8  # how many more than the k best are measured again, in case rounding misplaced them
+
+
+class Matches(NamedTuple):
+    """The result of `search`.
+
+    Attributes:
+        indices: The rows of the best patterns, best first, shape (..., k). −1 where there is none.
+        scores: Their similarities, in the data's units: −∞ where too few patterns are unmasked,
+            and NaN if the query or a pattern is not finite.
+    """
+
+    indices: Array
+    scores: Array
+
+
+def search(
+    patterns: ArrayLike | Store,
+    queries: ArrayLike,
+    k: int = 1,
+    *,
+    similarity: Similarity | None = None,
+    mask: ArrayLike = None,
+    known: ArrayLike = None,
+) -> Matches:
+    """The k patterns most like each query, by an exact search.
+
+    Args:
+        patterns: Real rows, shape (patterns, units), or a `store` of them, which is much faster for
+            a few queries.
+        queries: Shape (..., units).
+        k: How many to find.
+        similarity: As in `retrieve`. By default the store's, or −‖q − x‖².
+        mask: Which patterns to search, shape (patterns,). The others may hold anything.
+        known: Which entries to compare, shape (units,) or like `queries`.
+
+    Examples:
+        >>> found = search([[0, 0], [3, 4], [1, 0]], [3, 3], k=2)
+        >>> found.indices.tolist(), found.scores.tolist()
+        ([1, 2], [-1.0, -13.0])
+    """
+    source, k = as_source(patterns, similarity, mask), as_count("k", k)
+    if k > len(source.patterns):
+        raise ValueError(f"k is {k}, but must be at most the {len(source.patterns)} patterns.")
+    return _search(source, *as_queries(queries, known, source), k)
+
+
+@jit("k")
+def _search(source: Source, queries: Array, known: Array | None, k: int) -> Matches:
+    store = source.read(float_dtype(source.patterns, queries), with_beta=False)
+
+    def run(q: Array, known: Array | None) -> Matches:
+        values, places = _shortlist(*lax.stop_gradient((store, q)), known, k)
+        indices, scores = jax.vmap(partial(_rank, store, k))(q, known, values, places)
+        valid = (are_valid(store, q) & ~jnp.isnan(values).any(-1))[:, None]
+        return Matches(jnp.where(valid, indices, -1), jnp.where(valid, scores, jnp.nan))
+
+    return in_blocks(run, store, queries, known, least=128)
+
+
+def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array]:
+    """The values and places of a few patterns, among which are surely the k best."""
+    count = min(k + SPARE, len(store.patterns))
+
+    def best(values: Array) -> tuple[Array, Array]:
+        return tuple(lax.top_k(hide(values, store.mask), count))  # type: ignore[return-value]
+
+    scores = score(store, q, known, rank=count)
+    values, places = best(scores.values)
+    if scores.own is None:
+        return values, places
+    own, kth = scores.own[:, 0], values[:, k - 1]
+    distance = jnp.maximum(own - kth, 0)
+    error = (4 + q.shape[1] ** 0.5) * jnp.finfo(q.dtype).eps * (8 * own + 2 * distance)
+    # Where little cancels, whatever the product misplaces is a tie within rounding.
+    unsure = (kth - values[:, -1] <= error) & (own > 4 * distance)
+    # The product cannot tell apart the patterns that were clipped, nor anything for such a query.
+    unsure |= jnp.isinf(own) | (jnp.isfinite(kth) & (distance > 2.0**100))
+    return lax.cond(
+        everywhere(~unsure),
+        lambda: (values, places),
+        lambda: best(by_subtraction(store, q, known, rank=count).values),
+    )
+
+
+def _rank(store: Store, k: int, q: Array, known: Any, values: Array, places: Array) -> Any:
+    """Order one query's shortlist, and score it by the plain equation."""
+    found = values > -jnp.inf
+    rows = jnp.take(store.patterns, jnp.where(found, places, places[0]), 0, mode="clip")
+    if is_distance(store, known):
+        few = dataclasses.replace(store, patterns=rows, mask=None)
+        entries = None if known is None else known[None]
+        values = by_subtraction(few, q[None], entries, direct=True).values[0]
+    if store.similarity == "dot" and store.origin is not None:
+        rows += store.origin.sum(0, keepdims=True).astype(q.dtype)
+    function = store.similarity if callable(store.similarity) else EQUATIONS[store.similarity]
+    scores = compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
+    scores, values = (jnp.where(found, a, -jnp.inf) for a in (scores, values))
+    order = jnp.lexsort((places, -lax.stop_gradient(scores), -lax.stop_gradient(values)))[:k]
+    scores = scores[order]
+    falling = lax.cummin(lax.stop_gradient(scores))  # rounding must not put them out of order
+    return jnp.where(found, places, -1)[order], jnp.where(scores > falling, falling, scores)
