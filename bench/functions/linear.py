@@ -9,7 +9,6 @@ from bench.harness import close
 from jaxassoc import linear
 
 SIZES = {
-    "small": {"m": 7, "n": 19, "k": 3},
     "usual": {"m": 203, "n": 619, "k": 47},
     "large": {"m": 641, "n": 1959, "k": 47},
 }
@@ -115,7 +114,6 @@ def pinv_gd(m, n, k):
 
 @case(
     "linear.automaton",
-    small={"starts": 1, "n": 3},
     usual={"starts": 11, "n": 53},
     large={"starts": 110, "n": 53},
 )

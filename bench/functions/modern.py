@@ -8,7 +8,6 @@ from bench.jobs.modern import problem
 from jaxassoc import modern
 
 SIZES = {
-    "small": {"patterns": 11, "units": 19, "queries": 1},
     "usual": {"patterns": 2003, "units": 257, "queries": 301},
     "large": {"patterns": 20030, "units": 257, "queries": 301},
 }

@@ -8,13 +8,13 @@ takes the exponents β · score, −∞ for a hidden pattern, and gives each pat
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import matmul
+from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._core.reduce import greatest, together, total
 
 
 def dot(queries: Array, patterns: Array) -> Array:
     """The similarity q · x, which for ±1 patterns is their overlap."""
-    return matmul(queries, patterns.T)
+    return einsum("...u,pu->...p", queries, patterns)  # `.T` may be made as a copy
 
 
 def hide(exponents: Array, mask: Array | None) -> Array:

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.jax import matmul, per_device
 from jaxassoc._core.scale import finite_or_nan, magnitude
+from jaxassoc._core.sharding import devices_under
 from jaxassoc._core.similarity import contenders, dot, hide
 from jaxassoc.modern._store import FAR, Store, directions, scaled
 
@@ -86,10 +87,11 @@ def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> 
     if store.patterns.size <= SMALL_STORE:
         return by_subtraction(store, q, known, floor, rank)
     moved = scaled(_query_points(store, q) - store.centre, store.scale)
-    squares = store.squares[None]
-    if known is not None:
-        moved, squares = jnp.where(known, moved, 0), dot(known.astype(q.dtype), store.keys**2)
-    values = dot(2 * moved, store.keys) - squares
+    if known is None:  # the last unit of a key is its square, which spares a pass over the values
+        values = dot(jnp.pad(2 * moved, ((0, 0), (0, 1)), constant_values=-1), store.keys)
+    else:
+        moved, keys = jnp.where(known, moved, 0), store.keys[:, :-1]
+        values = dot(2 * moved, keys) - dot(known.astype(q.dtype), keys * keys)
     top, own = _top(values, store.mask), (moved * moved).sum(-1, keepdims=True)
     scores = _from_distances(store, q, values, top, own, store.scale)
     # What underflows is as doubtful as what cancels, and a query near the clip is all doubt.
@@ -117,27 +119,34 @@ def by_subtraction(
     p = _query_points(store, q)
     known = jnp.ones_like(p, bool) if known is None else known
     fixed = lax.stop_gradient((points, p))
-    gaps = _over_units(
-        lambda x, p, k: jnp.where(k, jnp.abs(p - x), 0), jnp.max, direct, *fixed, known
+    near = _over_units(
+        lambda x, p, k: jnp.where(k, -jnp.abs(p - x), 0), jnp.min, direct, *fixed, known
     )
-    near = hide(-gaps, store.mask)
-    r = jnp.take(fixed[0], contenders(near, near.max(-1, keepdims=True))[1], 0, mode="clip")
-    size = jnp.maximum(-near.max(-1, where=near < 0, initial=-jnp.inf, keepdims=True), floor)
+    near = hide(near, store.mask)
+    nearest, tiny = near.max(-1, keepdims=True), jnp.finfo(q.dtype).tiny
+    # Devices that share the patterns would gather for an `argmax`.
+    place = contenders(near, nearest)[1] if devices_under(near) > 1 else near.argmax(-1)
+    r = jnp.take(fixed[0], place, 0, mode="clip")
     if rank > 1:
-        last = -lax.top_k(near, rank)[0]
-        size = jnp.maximum(
-            size, last.max(-1, where=last < jnp.inf, initial=0, keepdims=True) / 2**25
-        )
-    unit = magnitude(jnp.where(jnp.isfinite(size), size, 1), -1) / 2**20
-    unit = jnp.maximum(unit, jnp.finfo(q.dtype).tiny)
+        last = -largest(near, rank)[0]
+        floor = last.max(-1, where=last < jnp.inf, initial=0, keepdims=True) / 2**25
+    size = jnp.clip(jnp.maximum(-nearest, floor), 2**20 * tiny, 1 / tiny)
+    unit = magnitude(size, -1) / 2**20
 
-    def term(x: Array, p: Array, r: Array, known: Array) -> Array:
-        apart, beyond = (scaled(a - x, unit[..., None]) for a in (r, p))
-        return jnp.where(known, -apart * (beyond + scaled(p - r, unit[..., None])), 0)
+    def term(x: Array, p: Array, r: Array, known: Array, unit: Array) -> Array:
+        both = scaled(p - x, unit) + scaled(p - r, unit)
+        return jnp.where(known, scaled(x - r, unit) * both, 0)
 
-    values = jnp.maximum(_over_units(term, jnp.sum, direct, points, p, r, known), -(FAR**2) / 4)
+    rows = p, r, known, jnp.broadcast_to(unit, p.shape)
+    values = jnp.maximum(_over_units(term, jnp.sum, direct, points, *rows), -(FAR**2) / 4)
     own = (scaled(p - r, unit) ** 2).sum(-1, where=known, keepdims=True)
     return _from_distances(store, q, values, _top(values, store.mask), own, unit)
+
+
+def largest(values: Array, count: int) -> tuple[Array, Array]:
+    """The greatest values of each row, and their places."""
+    # Without the barrier, XLA merges later slices into this one, and then sorts the whole row.
+    return lax.optimization_barrier(tuple(lax.top_k(values, count)))
 
 
 def _query_points(store: Store, q: Array) -> Array:
@@ -234,19 +243,16 @@ def compare(function: Any, query: Array, patterns: Array, known: Array) -> Array
 
 
 def _over_units(term: Any, reduce: Any, direct: bool, patterns: Array, *rows: Array) -> Array:
-    """`reduce(term(pattern, *row))` for each row and pattern. For `max`, no term is below 0."""
-
-    def part(patterns: Array, *rows: Array) -> Array:
-        return reduce(term(patterns[None], *(row[:, None] for row in rows)), -1)
-
+    """`reduce(term(pattern, *row))` for each row and pattern. For `min`, no term is above 0."""
     if direct or patterns.size <= SMALL_STORE:
-        return part(patterns, *rows)
+        return reduce(term(patterns[None], *(row[:, None] for row in rows)), -1)
+    combine = jnp.minimum if reduce is jnp.min else jnp.add
 
     # A unit at a time, so that no array has queries × patterns × units entries.
-    def add(so_far: Array, unit: Any) -> tuple[Array, None]:
-        return (jnp.maximum if reduce is jnp.max else jnp.add)(
-            so_far, jax.checkpoint(part)(*unit)
-        ), None
+    @partial(jax.checkpoint, prevent_cse=False)
+    def part(column: Array, *entries: Array) -> Array:
+        return term(column[None], *(entry[:, None] for entry in entries))
 
-    units = [a.T[..., None] for a in (patterns, *rows)]
-    return lax.scan(add, jnp.zeros_like(part(*(a[0] for a in units))), units, unroll=4)[0]
+    units = [a.T for a in (patterns, *rows)]
+    start = jnp.zeros_like(part(*(a[0] for a in units)))
+    return lax.scan(lambda a, unit: (combine(a, part(*unit)), None), start, units, unroll=4)[0]

@@ -18,6 +18,7 @@ from jaxassoc.modern._scores import (
     compare,
     in_blocks,
     is_distance,
+    largest,
     score,
 )
 from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
@@ -86,11 +87,8 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     """The values and places of a few patterns, among which are surely the k best."""
     count = min(k + SPARE, len(store.patterns))
 
-    def best(values: Array) -> tuple[Array, Array]:
-        return tuple(lax.top_k(hide(values, store.mask), count))  # type: ignore[return-value]
-
     scores = score(store, q, known, rank=count)
-    values, places = best(scores.values)
+    values, places = largest(hide(scores.values, store.mask), count)
     if scores.own is None:
         return values, places
     own, kth = scores.own[:, 0], values[:, k - 1]
@@ -103,7 +101,9 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     return lax.cond(
         everywhere(~unsure),
         lambda: (values, places),
-        lambda: best(by_subtraction(store, q, known, rank=count).values),
+        lambda: largest(
+            hide(by_subtraction(store, q, known, rank=count).values, store.mask), count
+        ),
     )
 
 

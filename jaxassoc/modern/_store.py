@@ -198,7 +198,9 @@ def _prepare(patterns: Array, mask: Array | None, origin: Any, similarity: Simil
     counted = ~(squares > jnp.where(limit > 0, limit, jnp.inf)) & (True if mask is None else mask)
     weights = counted.astype(keys.dtype) / jnp.maximum(counted.sum(dtype=keys.dtype), 1)
     variance = (weights * squares).sum() - (matmul(weights, keys) ** 2).sum()
-    if similarity == "manhattan":
+    if similarity in ("euclidean", "cosine"):
+        keys = jnp.concatenate([keys, squares[:, None]], 1)
+    elif similarity == "manhattan":
         fixed = lax.stop_gradient(patterns)
         shown = jnp.isfinite(fixed) & (True if mask is None else mask[:, None])
         keys = patterns.T

@@ -95,7 +95,7 @@ def test_a_mesh_can_split_the_patterns(axis_type):
     x, q = awkward("twins", shape=(400, 40))
     mask = np.arange(400) != 2
     stored = modern.store(split(x, jax.devices("cpu"), axis_type), mask=mask)
-    assert stored.keys.sharding.shard_shape(x.shape) == (100, 40)
+    assert stored.patterns.sharding.shard_shape(x.shape) == (100, 40)
     compiled = jax.jit(lambda s: modern.search(s, q, 4)).lower(stored).compile()
     assert_exact(compiled(stored), np.where(mask, scores(x, q, "euclidean"), -np.inf))
     assert "f32[400,40]" not in compiled.as_text()
