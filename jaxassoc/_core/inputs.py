@@ -38,16 +38,18 @@ def as_given(x: ArrayLike, name: str) -> Any:
     """`x` as a real JAX or NumPy array of its own dtype, or as floats with NaN if it has gaps."""
     if not isinstance(x, jax.Array):
         try:
-            x = _from_host(x)
-        except jax.errors.TracerArrayConversionError:
-            x = jnp.asarray(x)
+            try:
+                x = _from_host(x)
+            except jax.errors.TracerArrayConversionError:
+                x = jnp.asarray(x)
         except (TypeError, ValueError) as error:
             if fields := getattr(x, "_fields", None):
                 kind = type(x).__name__
                 raise ValueError(f"{name} is a {kind}. Pass one of its fields: {fields}.") from None
             raise ValueError(
                 f"{name} is not a rectangular array of numbers ({error}). "
-                "Give rows of equal length, with a number in every place."
+                "Give rows of equal length, with a number in every place. "
+                "jaxassoc.pad stacks recordings of unequal length."
             ) from error
     if x.dtype.kind == "c":
         raise ValueError(f"{name} is complex, but must be real. Pass its real part or its size.")

@@ -120,7 +120,7 @@ def _columns_alike(x: Array) -> Array:
     return are_alike(jnp.abs(x).max(0))
 
 
-@jit("max_steps", "optimizer", "history", "any_units")
+@jit("max_steps", "optimizer", "history", "any_units", tuned=False)
 def descend(
     x: Array,
     y: Array | None,

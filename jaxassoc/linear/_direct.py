@@ -73,7 +73,7 @@ def _fit(x: Array, y: Array | None, ridge: Any, rtol: Any) -> Array:
     return least_squares(x, y, ridge, rtol, any_units=rtol is None)
 
 
-@jit("any_units")
+@jit("any_units", tuned=False)
 def least_squares(
     x: Array, y: Array | None, ridge: Any = None, rtol: Any = None, any_units: bool = False
 ) -> Array:
@@ -84,7 +84,7 @@ def least_squares(
     return _solve(ridge is not None, any_units, *_in_floats(x, y, ridge, rtol))
 
 
-@jit()
+@jit(tuned=False)
 def _first_method(x: Array, y: Array | None, ridge: Any, rtol: Any) -> tuple[Array, Array]:
     return apply_pseudoinverse(*_in_floats(x, y, ridge, rtol), rtol is None, quick=True)
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import matmul
+from jaxassoc._core.jax import everywhere, matmul
 from jaxassoc._core.scale import magnitude
 from jaxassoc.linear import _equations, _gram
 from jaxassoc.linear._lapack import lapack
@@ -49,14 +49,20 @@ def apply_pseudoinverse(
         if not (any_units and tall):
             return _from_core(tall, x.T if tall else x, *_invert(gram, squares != 0, ridge, rtol))
         core, trusted = _invert(gram, squares != 0, ridge, jnp.zeros_like(rtol))
-        in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (peaks == 0)
-        return _from_core(tall, x.T, core, trusted & in_range.all())
+        in_range = squares > jnp.finfo(x.dtype).tiny ** 0.5
+        trusted &= _unless(in_range.all(), lambda: (in_range | (x == 0).all(0)).all())
+        return _from_core(tall, x.T, core, trusted)
 
     def by_rotation(gram: Array) -> _Attempt:
         rows, core, trusted, dropped = _rotate(x.T if tall else x, gram, ridge, rtol)
         if any_units and not tall:  # what is dropped must be noise in a small column too
-            lost = (jnp.where(dropped[:, None], rows, 0) ** 2).sum(0)
-            trusted &= alike | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
+            bound = (SUSPECT * rtol) ** 2
+            trusted &= _unless(
+                alike | ~dropped.any(),
+                lambda: (
+                    (rows * rows).sum(0, where=dropped[:, None]) <= bound * (x * x).sum(0)
+                ).all(),
+            )
         return _from_core(tall, rows, core, trusted)
 
     def by_svd(x: Array) -> _Attempt:
@@ -79,11 +85,10 @@ def apply_pseudoinverse(
         skip = last[1] | jnp.logical_not(suits)
         return lax.while_loop(lambda state: ~state[2], body, (*last, skip))[:2]
 
-    peaks, gram = jnp.abs(x).max(0), _gram.gram(x)
-    alike = are_alike(peaks) if any_units else True
-    result = finish(by_gram(gram))
+    result = finish(by_gram(gram := _gram.gram(x)))
     if quick:
         return result
+    alike = _unless(result[1], lambda: are_alike(jnp.abs(x).max(0))) if any_units else True
     result = retry(result, by_rotation, gram, alike if tall else True)
     result = retry(result, by_svd, x, alike)
     return retry(result, by_columns, x, True) if any_units else result
@@ -94,6 +99,11 @@ def refined(x: Array, y: Array, ridge: Array, apply: Callable[[Array], Array]) -
     weights = apply(y)
     change = apply(y - matmul(x, weights))
     return weights + jnp.where((ridge == 0) & jnp.isfinite(change), change, 0)
+
+
+def _unless(known: Any, check: Callable[[], Array]) -> Array:
+    """`known | check()`, without the check's pass over the data where it is not needed."""
+    return lax.cond(everywhere(known), lambda: known, lambda: known | check())
 
 
 def _from_core(tall: bool, rows: Array, core: Array, trusted: Array) -> _Attempt:

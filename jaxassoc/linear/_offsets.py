@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import as_float, float_dtype, is_traced, is_wide
-from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._core.scale import finite_or_nan, quartiles
 from jaxassoc.linear._pivoting import are_alike, by_pivoting
 
 # An offset is large at so many times a column's spread. Solving magnifies the errors in X, not Y's.
@@ -20,12 +20,9 @@ def has_offset(x: Any, name: str = "x") -> bool:
     """Whether a column has digits beyond float32, and varies little beside its size."""
     if not is_wide(x) or not x.size:
         return False
-    few = x[:: -(-len(x) // 15)]
-    few = np.sort(few.reshape(len(few), -1).astype(float), 0)
-    low, high = few[len(few) // 4], few[-1 - len(few) // 4]
-    with np.errstate(invalid="ignore"):
-        steady = np.flatnonzero(LARGE[name] * (high - low) < np.abs(high))
-    columns = x.reshape(len(x), -1)[:, steady]
+    x = x.reshape(len(x), -1)
+    low, middle, high = quartiles(x)
+    columns = x[:, LARGE[name] * (high - low) < np.abs(middle)]
     # Whole numbers that are small, as a column of ones or of bits is, lose nothing.
     return bool(((np.abs(columns) > 2**8) | (columns != np.rint(columns))).any())
 

@@ -85,8 +85,9 @@ def retrieve(
         values, count = as_array(values, "values"), len(source.patterns)
         if values.shape[:1] != (count,):
             raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
-    settings = _as_settings(sharpness, beta), separation, as_count("steps", steps)
-    return _retrieve(source, *as_queries(queries, known, source), values, *settings)
+    settings, steps = _as_settings(sharpness, beta), as_count("steps", steps)
+    queries, known = as_queries(queries, known, source)
+    return _retrieve(source, queries, known, values, settings, separation, steps)
 
 
 def energy(
@@ -179,7 +180,7 @@ def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, se
     )
 
 
-@jit("separation", "steps")
+@jit("separation", "steps", tuned=False)
 def _retrieve(
     source: Source,
     queries: Array,
@@ -220,7 +221,7 @@ def _retrieve(
     return in_blocks(run, store, queries, known, LEAST_BLOCK)
 
 
-@jit()
+@jit(tuned=False)
 def _energy(source: Source, queries: Array, settings: Any) -> Array:
     store, settings, usable = _read(source, settings, queries)
 

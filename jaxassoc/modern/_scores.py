@@ -13,7 +13,7 @@ from jaxassoc._core.jax import matmul, per_device
 from jaxassoc._core.scale import finite_or_nan, magnitude
 from jaxassoc._core.sharding import devices_under
 from jaxassoc._core.similarity import contenders, dot, hide
-from jaxassoc.modern._store import FAR, Store, directions, scaled
+from jaxassoc.modern._store import FAR, OUTLIER, Store, directions, scaled
 
 EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
     "euclidean": lambda q, x: -((q - x) ** 2).sum(),
@@ -146,7 +146,8 @@ def by_subtraction(
 def largest(values: Array, count: int) -> tuple[Array, Array]:
     """The greatest values of each row, and their places."""
     # Without the barrier, XLA merges later slices into this one, and then sorts the whole row.
-    return lax.optimization_barrier(tuple(lax.top_k(values, count)))
+    values, places = lax.top_k(values, count)
+    return lax.optimization_barrier(values), lax.optimization_barrier(places)
 
 
 def _query_points(store: Store, q: Array) -> Array:
@@ -222,12 +223,14 @@ def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
             return jnp.where(known, jnp.where(q > x, x - inside, inside - x), 0)
 
         values = _over_units(term, jnp.sum, False, store.keys.T, q, inside, known)
-    values = jnp.maximum(values, jnp.finfo(q.dtype).min / 4)
+    limits = jnp.finfo(q.dtype)
+    values = jnp.maximum(values, limits.min / 4)
     top = _top(values, store.mask)
-    shown = None if store.mask is None else store.mask[None]
-    spread = (top - values).mean(-1, where=shown, keepdims=True)
+    shortfall = jnp.abs(perfect - top)
+    usual = ~(hide(values, store.mask) < top - jnp.fmin(OUTLIER**0.5 * shortfall, -limits.min / 2))
+    spread = (top - values).mean(-1, where=usual, keepdims=True)
     # Sums over many units differ by a small share of their size.
-    reach = jnp.fmin(spread, jnp.abs(perfect - top)) / q.shape[-1] ** 0.5
+    reach = jnp.fmin(spread, shortfall) / q.shape[-1] ** 0.5
     return Scores(values, top, top - outside, (1, 1), reach)
 
 

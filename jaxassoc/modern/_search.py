@@ -70,7 +70,7 @@ def search(
     return _search(source, *as_queries(queries, known, source), k)
 
 
-@jit("k")
+@jit("k", tuned=False)
 def _search(source: Source, queries: Array, known: Array | None, k: int) -> Matches:
     store = source.read(float_dtype(source.patterns, queries), with_beta=False)
 

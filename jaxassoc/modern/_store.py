@@ -23,7 +23,7 @@ from jaxassoc._core.inputs import (
     shape_error,
 )
 from jaxassoc._core.jax import afresh, jit, matmul
-from jaxassoc._core.scale import finite_or_nan, magnitude
+from jaxassoc._core.scale import finite_or_nan, magnitude, quartiles
 
 Similarity: TypeAlias = str | Callable[[Array, Array], Array]
 
@@ -125,21 +125,20 @@ def as_source(patterns: Any, similarity: Similarity | None, mask: Any) -> Source
         check_representable("patterns", shown)
         if similarity in ("euclidean", "dot", "manhattan") and len(shown):
             origin = _origin(shown)
-        rows = rows if origin is None else np.float32(rows - origin.sum(0, dtype=float))
+        rows = rows if origin is None else (rows - origin.sum(0, dtype=float)).astype(np.float32)
     similarity = afresh(similarity) if callable(similarity) else similarity
     return Source(rows, mask, origin, prepared, similarity)
 
 
 def _origin(rows: Any) -> Any:
     """The offset of each column that has a large one, to take out before rounding to float32."""
-    few = np.sort(np.nan_to_num(rows[:: -(-len(rows) // 15)].astype(float), posinf=0, neginf=0), 0)
-    low, middle, high = few[[len(few) // 4, len(few) // 2, -1 - len(few) // 4]]
-    rounds = (np.abs(middle) > 2**16) | (few % 1 != 0).any(0)  # small whole numbers lose nothing
+    low, middle, high = spread = quartiles(rows)
+    rounds = (np.abs(middle) > 2**16) | (spread % 1 != 0).any(0)  # small whole numbers lose nothing
     large = (OFFSET * (high - low) < np.abs(middle)) & rounds
     flat = large & (low == high)  # that may be padding, in most rows
     large[flat] = ~(OFFSET * np.abs(rows[:, flat] - middle[flat]) > np.abs(middle[flat])).any(0)
     offset = np.where(large & (np.abs(middle) < 2.0**120), middle, 0)
-    return np.float32([offset, offset - np.float32(offset)]) if offset.any() else None
+    return np.array([offset, offset - np.float32(offset)], np.float32) if offset.any() else None
 
 
 def as_queries(queries: Any, known: Any, source: Source) -> tuple[Any, Any]:

@@ -1,6 +1,7 @@
 import datetime
 from decimal import Decimal
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,6 +54,11 @@ def test_polars_frames_have_gaps_and_their_dates_are_refused():
 def test_times_have_no_unit_and_are_refused(times):
     with pytest.raises(ValueError, match="holds times"):
         as_array(times, "x")
+
+
+def test_a_ragged_list_of_traced_arrays_is_refused_by_name():
+    with pytest.raises(ValueError, match="x is not a rectangular"):
+        jax.eval_shape(lambda x: as_array(x, "x"), [np.ones(2), np.ones(3)])
 
 
 def test_whole_numbers_are_not_narrowed_on_reading():

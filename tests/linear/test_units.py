@@ -71,12 +71,14 @@ def test_so_do_the_pseudoinverse_and_descent_under_jit(rows):
             assert_fits(x, y, got, smallest(x, y), 1e-3)
 
 
+@pytest.mark.slow
 def test_an_optimizer_that_has_learned_only_the_large_column_has_not_converged():
     x = np.float32(np.c_[1e4 * np.cos(K), 1e-4 * np.sin(K)])
     rate = 0.5 / (x[:, 0] ** 2).sum()
     assert not linear.solve_gd(x, x @ [1e-4, 1e4], optimizer=optax.sgd(rate), max_steps=9).converged
 
 
+@pytest.mark.slow
 def test_the_gradient_holds_in_any_units():
     x, y = unlike(0, 26, False)
     sizes = np.abs(x).max(0)
@@ -112,6 +114,7 @@ def test_host_data_keep_what_lies_beside_a_large_offset(x, y):
     np.testing.assert_allclose(linear.associate(wanted, x), x @ wanted, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_descent_does_too():
     x, y = np.c_[4.1e9 + 900 * K, K**0, K**0], 5 + 3 * K
     result = linear.solve_gd(x, y)

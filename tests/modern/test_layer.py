@@ -23,7 +23,7 @@ def length(q, x):
     ("similarity", "shape"),
     [
         ("euclidean", LARGE),
-        ("manhattan", LARGE),
+        pytest.param("manhattan", LARGE, marks=SLOW),
         pytest.param("euclidean", SMALL, marks=SLOW),
         pytest.param("cosine", LARGE, marks=SLOW),
     ],
@@ -46,16 +46,31 @@ def test_a_fill_value_changes_no_other_weight():
     np.testing.assert_allclose(modern.retrieve(filled, q, sharpness=1), wanted, atol=1e-4)
 
 
+@SLOW
+def test_nor_does_it_under_manhattan_distance():
+    x, q = awkward("plain", shape=SMALL)
+    filled = np.r_[x, np.full_like(x[:1], 9.97e36)]
+    got, wanted = (
+        modern.retrieve(a, 9 * q, similarity="manhattan", sharpness=1) for a in (filled, x)
+    )
+    np.testing.assert_allclose(got, wanted, atol=1e-4)
+
+
 def test_a_query_at_the_end_of_the_floats_gets_the_pattern_furthest_its_way():
     x, q = awkward("plain")
     np.testing.assert_array_equal(modern.retrieve(x, 1e36 * q), x[(q @ x.T).argmax(1)])
 
 
+@SLOW
 @pytest.mark.parametrize(
     ("similarity", "shape"),
-    [("dot", SMALL)]
-    + [pytest.param(s, SMALL, marks=SLOW) for s in ("cosine", "manhattan", length)]
-    + [pytest.param("euclidean", LARGE, marks=SLOW)],
+    [
+        ("dot", SMALL),
+        ("cosine", SMALL),
+        ("manhattan", SMALL),
+        (length, SMALL),
+        ("euclidean", LARGE),
+    ],
 )
 def test_hidden_rows_reach_neither_the_result_nor_beta_nor_the_gradient(similarity, shape):
     x, q = awkward("plain", shape=shape)

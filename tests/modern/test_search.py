@@ -31,7 +31,7 @@ def assert_exact(found, wanted, rounding=1e-5):
     ("similarity", "shape"),
     [
         ("euclidean", LARGE),
-        ("manhattan", LARGE),
+        pytest.param("manhattan", LARGE, marks=SLOW),
         pytest.param("euclidean", SMALL, marks=SLOW),
         pytest.param("cosine", LARGE, marks=SLOW),
     ],
