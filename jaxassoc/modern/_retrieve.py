@@ -26,8 +26,8 @@ from jaxassoc.modern._scores import (
     Scores,
     are_valid,
     blur,
-    by_subtraction,
     in_blocks,
+    measure_again,
     score,
 )
 from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
@@ -152,15 +152,20 @@ def _sharpened(
         exponents = _beta(scores, *settings) * (scores.values - scores.top)
         return finish(hide(exponents, store.mask), scores)
 
-    def alone() -> Array:
+    def ambiguous() -> Array:
         count, _ = contenders(hide(scores.values, store.mask), scores.top - 2 * doubt)
-        return everywhere((doubt[:, 0] == 0) | (count == 1))
+        return blurred & (count > 1)
 
     if scores.own is None:
         return sharpen(scores)
-    clear = everywhere((doubt := blur(scores)) == 0)
-    again = jax.checkpoint(lambda: sharpen(by_subtraction(store, q, known, _floor(settings))))
-    return lax.cond(lax.cond(clear, lambda: clear, alone), lambda: sharpen(scores), again)
+    blurred = (doubt := blur(scores))[:, 0] > 0
+    unsure = lax.cond(everywhere(~blurred), lambda: blurred, ambiguous)
+
+    @jax.checkpoint
+    def again() -> Array:
+        return sharpen(measure_again(store, q, known, scores, unsure, _floor(settings)))
+
+    return lax.cond(everywhere(~unsure), lambda: sharpen(scores), again)
 
 
 def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, separate: Any) -> Any:

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.jax import matmul, per_device
+from jaxassoc._core.jax import everywhere, matmul, per_device
 from jaxassoc._core.scale import finite_or_nan, magnitude
-from jaxassoc._core.sharding import devices_under
+from jaxassoc._core.sharding import devices_under, varying_like
 from jaxassoc._core.similarity import contenders, dot, hide
 from jaxassoc.modern._store import FAR, OUTLIER, Store, directions, scaled
 
@@ -24,6 +24,7 @@ EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
 """The score of one query and one pattern. `score` gives these for all pairs, with less rounding."""
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
+GROUP = 8  # queries that a CPU measures again together
 DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
 
 
@@ -107,6 +108,23 @@ def blur(scores: Scores) -> Any:
     return jnp.where(scores.own - scores.top <= doubt, doubt, 0)
 
 
+def measure_again(
+    store: Store, q: Array, known: Any, scores: Scores, unsure: Array, floor: Any = 0, rank: int = 1
+) -> Scores:
+    """The scores, by subtraction for each small group of queries that has an unsure one."""
+
+    @partial(jax.checkpoint, prevent_cse=False)
+    def group(rows: Any) -> Scores:
+        q, known, scores, unsure = rows
+        exact = partial(by_subtraction, store, q, known, floor, rank)
+        return lax.cond(everywhere(~unsure), lambda: scores, exact)
+
+    unit = tuple(jnp.broadcast_to(factor, scores.top.shape) for factor in scores.unit)
+    scores = varying_like(scores._replace(unit=unit, own=None), q)  # type: ignore[arg-type]
+    in_groups = partial(map_blocks, group, (q, known, scores, unsure))
+    return per_device(in_groups, cpu=min(GROUP, len(q)), accelerator=len(q))
+
+
 def by_subtraction(
     store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1, direct: bool = False
 ) -> Scores:
@@ -133,11 +151,11 @@ def by_subtraction(
     size = jnp.clip(jnp.maximum(-nearest, floor), 2**20 * tiny, 1 / tiny)
     unit = magnitude(size, -1) / 2**20
 
-    def term(x: Array, p: Array, r: Array, known: Array, unit: Array) -> Array:
-        both = scaled(p - x, unit) + scaled(p - r, unit)
-        return jnp.where(known, scaled(x - r, unit) * both, 0)
+    def term(x: Array, p: Array, r: Array, known: Array, inverse: Array) -> Array:
+        apart, both = (jnp.clip(a * inverse, -FAR, FAR) for a in (x - r, (p - x) + (p - r)))
+        return jnp.where(known, apart * both, 0)
 
-    rows = p, r, known, jnp.broadcast_to(unit, p.shape)
+    rows = p, r, known, jnp.broadcast_to(1 / unit, p.shape)
     values = jnp.maximum(_over_units(term, jnp.sum, direct, points, *rows), -(FAR**2) / 4)
     own = (scaled(p - r, unit) ** 2).sum(-1, where=known, keepdims=True)
     return _from_distances(store, q, values, _top(values, store.mask), own, unit)
@@ -201,29 +219,26 @@ def _by_dot(store: Store, q: Array, known: Any) -> Scores:
 
 def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
     """Manhattan distance, or the user's function."""
-    known = jnp.ones_like(q, bool) if known is None else known
+    limits, fixed = jnp.finfo(q.dtype), lax.stop_gradient(q)
+    entries = jnp.ones_like(q, bool) if known is None else known
     if callable(function := store.similarity):
-        # Hidden rows copy one that is not, since the function may have no slope at zeros.
         x = store.patterns
-        x = (
-            x
-            if store.mask is None
-            else jnp.where(store.mask[:, None], x, x[store.mask.argmax()][None])
-        )
-        values = jax.vmap(partial(compare, function), (0, None, 0))(q, x, known)
-        itself = jax.vmap(partial(compare, function))(q, q[:, None], known)
+        if store.mask is not None:  # hidden rows copy another, since zeros may have no slope
+            x = jnp.where(store.mask[:, None], x, x[store.mask.argmax()][None])
+        values = jax.vmap(partial(compare, function), (0, None, 0))(q, x, entries)
+        itself = jax.vmap(partial(compare, function))(q, q[:, None], entries)
         outside, perfect = jnp.zeros_like(itself), lax.stop_gradient(itself)
     else:
-        # What lies beyond all the patterns adds the same to each distance, and would round them.
-        inside = jnp.clip(lax.stop_gradient(q), store.centre[:1], store.centre[1:])
-        outside = jnp.abs(lax.stop_gradient(q) - inside).sum(-1, where=known, keepdims=True)
-        inside, perfect = inside + (q - lax.stop_gradient(q)), outside
+        # What lies well beyond all the patterns adds the same to each distance, and rounds them.
+        low, high = store.centre[:1], store.centre[1:]
+        margin = high - low + 8 * limits.eps * jnp.abs(high) + limits.tiny**0.8
+        inside = jnp.clip(fixed, low - margin, high + margin)
+        perfect = outside = jnp.abs(fixed - inside).sum(-1, where=entries, keepdims=True)
 
-        def term(x: Array, q: Array, inside: Array, known: Array) -> Array:
-            return jnp.where(known, jnp.where(q > x, x - inside, inside - x), 0)
+        def term(x: Array, q: Array, known: Array) -> Array:
+            return jnp.where(known, -jnp.abs(q - x), 0)
 
-        values = _over_units(term, jnp.sum, False, store.keys.T, q, inside, known)
-    limits = jnp.finfo(q.dtype)
+        values = _over_units(term, jnp.sum, False, store.keys.T, inside + (q - fixed), entries)
     values = jnp.maximum(values, limits.min / 4)
     top = _top(values, store.mask)
     shortfall = jnp.abs(perfect - top)
@@ -258,4 +273,4 @@ def _over_units(term: Any, reduce: Any, direct: bool, patterns: Array, *rows: Ar
 
     units = [a.T for a in (patterns, *rows)]
     start = jnp.zeros_like(part(*(a[0] for a in units)))
-    return lax.scan(lambda a, unit: (combine(a, part(*unit)), None), start, units, unroll=4)[0]
+    return lax.scan(lambda a, unit: (combine(a, part(*unit)), None), start, units, unroll=8)[0]

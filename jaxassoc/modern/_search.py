@@ -13,12 +13,14 @@ from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.similarity import hide
 from jaxassoc.modern._scores import (
     EQUATIONS,
+    Scores,
     are_valid,
     by_subtraction,
     compare,
     in_blocks,
     is_distance,
     largest,
+    measure_again,
     score,
 )
 from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
@@ -87,8 +89,11 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     """The values and places of a few patterns, among which are surely the k best."""
     count = min(k + SPARE, len(store.patterns))
 
+    def best(scores: Scores) -> tuple[Array, Array]:
+        return largest(hide(scores.values, store.mask), count)
+
     scores = score(store, q, known, rank=count)
-    values, places = largest(hide(scores.values, store.mask), count)
+    values, places = best(scores)
     if scores.own is None:
         return values, places
     own, kth = scores.own[:, 0], values[:, k - 1]
@@ -101,9 +106,7 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     return lax.cond(
         everywhere(~unsure),
         lambda: (values, places),
-        lambda: largest(
-            hide(by_subtraction(store, q, known, rank=count).values, store.mask), count
-        ),
+        lambda: best(measure_again(store, q, known, scores, unsure, rank=count)),
     )
 
 

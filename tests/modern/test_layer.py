@@ -37,6 +37,25 @@ def test_sharp_retrieval_finds_the_nearest_pattern(similarity, shape, kind, seed
     assert (np.sum(got * (wanted == wanted.max(1, keepdims=True)), 1) > 0.99).all()
 
 
+@SLOW
+def test_twins_among_many_queries_have_the_weights_and_gradient_of_the_formula():
+    x, _ = awkward("twins")
+    q = x[11:32] + np.float32(5e-5)
+
+    def formula(q):
+        return jax.nn.softmax(-3e6 * ((q[:, None] - x) ** 2).sum(-1)) @ np.sin(np.arange(150))
+
+    def ours(q):
+        return modern.retrieve(x, q, np.sin(np.arange(150)), beta=3e6)
+
+    got, wanted = (
+        jax.jit(jax.value_and_grad(lambda q, f=f: f(q).sum()))(q) for f in (ours, formula)
+    )
+    assert got[0] == pytest.approx(float(wanted[0]), rel=1e-3)
+    np.testing.assert_allclose(got[1], wanted[1], atol=1e-3 * abs(wanted[1]).max())
+    assert (modern.search(x, q).indices[:, 0] == scores(x, q, "euclidean").argmax(1)).all()
+
+
 def test_a_fill_value_changes_no_other_weight():
     x, q = awkward("plain")
     q, filled = 4 * q, x.copy()
