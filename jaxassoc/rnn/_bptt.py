@@ -153,7 +153,9 @@ def _epoch_gradient(
     index = step % (data[0].shape[-2] // epoch)
     u, targets = (lax.dynamic_slice_in_dim(a, index * epoch, epoch, -2) for a in data)
     restart = (index == 0) | (not carry)
-    return _epoch(params, u, targets, jnp.where(restart, start(params, None, u), state), restart)
+    return _epoch(params, u, targets, jnp.where(restart, start(params, None, u), state), restart)[
+        :3
+    ]
 
 
 @jit("truncate", "loss", "parallel", summed=True)
@@ -166,7 +168,7 @@ def _bptt(
     loss: Loss,
     parallel: Any,
 ) -> tuple[Array, Network]:
-    return _epoch(params, u, targets, state, state is None, truncate, loss, parallel)[1:]
+    return _epoch(params, u, targets, state, state is None, truncate, loss, parallel)[1:3]
 
 
 def _epoch(
@@ -178,53 +180,38 @@ def _epoch(
     truncate: int | None = None,
     loss: Loss = squared_error,
     parallel: Any = None,
-) -> tuple[Array, Array, Network]:
-    """The last state, E and its gradient."""
+) -> tuple[Array, Array, Network, Array]:
+    """The last state, E, its gradient, and δ. What a caller leaves unused is never stored."""
     net, first, time = usable(params, u.dtype), start(params, state, u), u.shape[-2]
     # Where the state gives the slope, it need not be stored.
     slope_of = slope_from_output(net.activation) if net.leak == 1 else None
 
-    def run(loop: Loop) -> tuple[Array, Array, Network]:
+    def run(loop: Loop) -> tuple[Array, Array, Network, Array]:
         inputs, spoiled = without_gaps(u, loop.padded(time))
         y, slopes = in_windows(net, first, inputs, spoiled, loop)
         error, errors = output_error(net, loss, y, spoiled, targets, time)
 
-        def window_gradient(later: Array, window: Any) -> tuple[Array, Array]:
+        def window_gradient(later: Array, window: Any) -> tuple[Array, Any]:
             before, (u, y, slopes, errors, joined) = window
             e, slopes = unit_errors(net, errors), slope_of(y) if slope_of else slopes
             later, delta = backward(net, later, slopes, e, joined, loop)
-            return later, gradient(before, y, u, delta)
+            return later, (gradient(before, y, u, delta), delta)
 
-        windows = loop.cut((inputs, y, None if slope_of else slopes, errors, _joined(y, truncate)))
+        joined = (jnp.arange(1, len(y) + 1) % (truncate or len(y)) > 0).astype(y.dtype)
+        windows = loop.cut((inputs, y, None if slope_of else slopes, errors, joined))
         befores = jnp.concatenate([first[None], windows[1][:-1, -1]])
         zeros = varying_like(jnp.zeros_like(first), errors)
-        later, rows = lax.scan(window_gradient, zeros, (befores, windows), reverse=True)
+        later, (rows, delta) = lax.scan(window_gradient, zeros, (befores, windows), reverse=True)
         initial = jnp.where(from_initial, -later.sum(tuple(range(later.ndim - 1))), 0)
         grads = as_network(net, rows.sum(0), initial, y, errors)
-        return spoil(y[time - 1], spoiled[time - 1]), error, cast_like(grads, params)
+        delta = jnp.moveaxis(lax.collapse(delta, 0, 2)[:time], 0, -2)
+        return spoil(y[time - 1], spoiled[time - 1]), error, cast_like(grads, params), delta
 
     return with_loop(run, parallel, u, len(net.bias))
 
 
 @jit("loss", "parallel")
 def _local_gradients(
-    params: Network, u: Array, targets: Any, state: Array | None, loss: Loss, parallel: Any
+    params: Network, u: Array, targets: Any, state: Any, loss: Loss, parallel: Any
 ) -> Array:
-    net, first, time = usable(params, u.dtype), start(params, state, u), u.shape[-2]
-
-    def run(loop: Loop) -> Array:
-        inputs, spoiled = without_gaps(u, loop.padded(time))
-        y, slopes = in_windows(net, first, inputs, spoiled, loop)
-        e = unit_errors(net, output_error(net, loss, y, spoiled, targets, time)[1])
-        zeros = varying_like(jnp.zeros_like(first), e)
-        _, delta = backward(net, zeros, slopes, e, _joined(y, None), loop)
-        return jnp.moveaxis(delta[:time], 0, -2)
-
-    return with_loop(run, parallel, u, len(net.bias))
-
-
-def _joined(y: Array, truncate: int | None) -> Array:
-    """At each time, 1 if the gradient comes back from the next, or 0 if a window ends."""
-    if truncate is None:
-        return jnp.ones(len(y), y.dtype)
-    return (jnp.arange(1, len(y) + 1) % truncate > 0).astype(y.dtype)
+    return _epoch(params, u, targets, state, False, None, loss, parallel)[3]

@@ -13,12 +13,10 @@ from jaxassoc._core.jax import matmul, per_device
 from jaxassoc.rnn._pieces import Step, side_by_side
 
 WINDOW_ROWS = 512  # on a CPU: enough for a fast product, and few enough to stay in the cache
+# The rest are from times on an H100: `python -m bench.device --unroll 8 25 --piece 8 16 32`.
 PIECE = 16
-UNROLL = 25
 LAUNCH = 2.5e7  # the multiply-adds that a GPU could do while it starts the kernels of one step
-MOST_FUSED = (
-    2**24
-)  # multiply-adds up to which one kernel beats a matrix product and a second kernel
+MOST_FUSED = 2**21  # multiply-adds up to which one kernel beats a product and an activation
 LEAST_SWEEPS, MOST_SWEEPS = 6, 128
 
 
@@ -30,7 +28,7 @@ class Loop:
         window: Take this many steps through all the equations at a time, or 0 for all at once.
         piece: Run pieces of this many steps side by side, or 0 for one step after another.
         sweeps: How often the pieces may run before the plain scan takes over.
-        unroll: The steps in one turn of the plain scan.
+        unroll: The steps in one turn of a scan.
         fused: Write a product as multiply and sum, which fuses with the activation.
     """
 
@@ -93,7 +91,7 @@ def on_accelerator(parallel: bool | None, time: int, recordings: int, units: int
     pieces, work = -(-time // PIECE), recordings * units**2
     sweeps = min(int(1 / (1 / pieces + work / LAUNCH)), MOST_SWEEPS)
     if parallel:
-        sweeps = min(pieces, MOST_SWEEPS)
+        sweeps = min(-(-pieces // 2), MOST_SWEEPS)
     elif parallel is False or sweeps < LEAST_SWEEPS:
-        return Loop(unroll=UNROLL, fused=work <= MOST_FUSED)
-    return Loop(piece=PIECE, sweeps=sweeps, unroll=UNROLL, fused=pieces * work <= MOST_FUSED)
+        return Loop(unroll=25 if work < LAUNCH else 10, fused=work <= MOST_FUSED)
+    return Loop(piece=PIECE, sweeps=sweeps, unroll=PIECE, fused=pieces * work <= MOST_FUSED)

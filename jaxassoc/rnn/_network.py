@@ -130,12 +130,7 @@ def _as_leak(leak: Any, units: int) -> float | tuple[float, ...]:
 def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
     """The state before the first sample: the learned one if there is one, or else zeros.
 
-    Args:
-        params: The network.
-        batch_shape: The leading axes of the signals to come.
-
-    Returns:
-        The state, shape (*batch_shape, units).
+    Its shape is (*batch_shape, units), for signals with those leading axes.
 
     Examples:
         >>> initial_state(init(jax.random.key(0), 1, 3)).tolist()

@@ -57,13 +57,7 @@ def rtrl(
     """The same E and gradient as `bptt`, by real-time recurrent learning.
 
     P = ∂y/∂w follows P(t) = (P(t−1) W + ∂v(t)/∂w) ⊙ φ′(v(t)), and ∂E/∂w = −Σₜ P(t) e(t)ᵀ. A step
-    takes units⁴ operations and units³ numbers (Williams and Zipser).
-
-    Args:
-        params: The network.
-        u: Inputs, shape (..., time, inputs).
-        targets: Desired outputs, as in `bptt`.
-        loss: Another E, as in `bptt`.
+    takes units⁴ operations and units³ numbers (Williams and Zipser). Its arguments are `bptt`'s.
 
     Examples:
         >>> from jaxassoc import rnn
@@ -116,11 +110,7 @@ def train_online(
 
 
 def online_state(params: Network, batch_shape: tuple[int, ...] = ()) -> OnlineState:
-    """The state to start `online_step` or `online_gradient` from. It never grows.
-
-    Args:
-        params: The network.
-        batch_shape: The leading axes of the samples to come.
+    """The state to start `online_step` from, for samples with these leading axes. It never grows.
 
     Examples:
         >>> from jaxassoc import rnn
@@ -153,14 +143,8 @@ def online_step(
 ) -> tuple[tuple[Network, OnlineState], Array]:
     """One step of `train_online`. With the rate bound, this is the function that `lax.scan` wants.
 
-    Args:
-        carry: The network and its state, from `online_state` or from the last call.
-        sample: One input (..., inputs) and its target (..., k).
-        learning_rate: η. It may be traced.
-        loss: As in `train_online`.
-
-    Returns:
-        The next carry, and the errors d − y before the update, shape (..., k).
+    The carry is the network and its state, and the sample is one input (..., inputs) and its target
+    (..., k). It gives the next carry, and the errors d − y before the update.
 
     Examples:
         >>> from jaxassoc import rnn
@@ -184,15 +168,7 @@ def online_gradient(
 ) -> tuple[OnlineState, tuple[Array, Network]]:
     """`online_step` without its update, for learning on-line with any optax optimizer.
 
-    Args:
-        params: The network.
-        state: From `online_state`, or from the last call.
-        u_t: One input, shape (..., inputs).
-        target_t: Its target, shape (..., k), NaN where there is none.
-        loss: As in `train_online`.
-
-    Returns:
-        The next state, and a pair: the errors d − y, and the gradient of this sample's error.
+    It gives the next state, and a pair: the errors d − y, and the gradient of this sample's error.
 
     Examples:
         >>> from jaxassoc import rnn

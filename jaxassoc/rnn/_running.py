@@ -79,13 +79,7 @@ def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Arra
 def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
     """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
 
-    Args:
-        params: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        u: The next inputs, shape (..., time, inputs).
-
-    Returns:
-        The next state (..., units), and the outputs as in `apply`.
+    It is `step` for inputs (..., time, inputs), and gives the next state and the outputs.
 
     Examples:
         >>> from jaxassoc import rnn

@@ -1,5 +1,7 @@
 """Jobs to split over devices. Each is a function, and an array whose first axis is split."""
 
+from functools import partial
+
 import jax
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
@@ -46,6 +48,16 @@ JOBS = {
     ),
     "delay recordings": gradient(delay.temporal_backprop, delay.init, (2, 3, 2), 4),
     "rnn recordings": gradient(rnn.bptt, rnn.init, 2, 3),
+    "rnn recordings in pieces": (
+        gradient(partial(rnn.bptt, parallel=True), rnn.init, 2, 3)[0],
+        np.tile(SIGNALS, (1, 10, 1)),
+    ),
+    "slopes of rnn pieces": (
+        jax.jit(
+            jax.grad(lambda u: rnn.apply(rnn.init(jax.random.key(0), 2, 3), u, parallel=True).sum())
+        ),
+        np.tile(SIGNALS, (1, 10, 1)),
+    ),
 }
 
 

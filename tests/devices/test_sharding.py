@@ -26,7 +26,9 @@ def test_a_split_job_equals_the_whole_one_and_gathers_nothing(name, axis_type):
     assert_shards_match(job(parts), expected)
 
 
-@pytest.mark.parametrize("name", ["cues", "async cues", "queries", "pseudoinverse memories"])
+@pytest.mark.parametrize(
+    "name", ["cues", "async cues", "queries", "pseudoinverse memories", "slopes of rnn pieces"]
+)
 def test_under_shard_map_each_device_works_alone(name):
     job, array = JOBS[name]
     parts, rows = split(array, jax.devices("cpu"), AxisType.Auto), PartitionSpec("rows")

@@ -108,7 +108,7 @@ def test_local_gradients_are_the_slopes_of_the_error_in_each_excitation(x64):
     ],
 )
 def test_any_loss_on_padded_recordings(x64, loss, targets):
-    params, u = network(FULL), np.float64(U)
+    params, u = network(FULL), U.copy()
     u[1, 6:] = np.nan
     expected = jax.value_and_grad(lambda p: loss(rnn.apply(p, u), targets))(params)
     for rule in rnn.bptt, rnn.rtrl:

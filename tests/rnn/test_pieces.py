@@ -58,7 +58,8 @@ def test_chaos_is_left_to_the_plain_scan(x64):
     y = np.asarray(rnn.apply(params, u, parallel=True))
     stepped = np.tanh(y[:, :-1] @ params.recurrent + u[:, 1:] @ params.input)
     np.testing.assert_allclose(y[:, 1:], stepped, atol=1e-13)
-    np.testing.assert_allclose(y[:, :20], plain[:, :20], atol=1e-9)
+    if jax.default_backend() == "cpu":  # where both round alike, as chaos needs
+        np.testing.assert_allclose(y, plain, atol=1e-9)
 
 
 def test_a_network_that_forgets_takes_few_steps_and_one_that_does_not_takes_them_all():

@@ -14,7 +14,7 @@ from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._stack import Layer, Layers, span
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
-LONG_HOP = 64
+BLOCK = 64  # on an accelerator: samples in a transform, which fill a tile of its product
 MOST_PLAIN_WORK = 2**14  # multiply-adds: so small a job is all overhead
 MOST_TAPS_BY_MATRIX = 128  # the constant matrices grow as the square of this
 MOST_BLOCKS_OVERLAPPED = 16  # each one is an operation to compile
@@ -70,7 +70,9 @@ def planned(
 def for_accelerator(layers: Layers, recordings: int, time: int, devices: int) -> Plan:
     """Large pieces, and long blocks, whose transforms take a GPU no longer than short ones."""
     cut = choose_cut(layers, recordings, time, devices, 2**26, 2**26)
-    hops = (1, LONG_HOP) if time >= 16 * LONG_HOP else HOPS
+    memory = max(layer.shape[0] for layer in layers) - 1
+    hop = BLOCK - memory if 2 * memory <= BLOCK else BLOCK
+    hops = (1, hop) if time >= 16 * BLOCK else HOPS
     return cheapest(layers, recordings, time, devices, cut, hops, Prices(copy=100, transform=250))
 
 
