@@ -10,13 +10,9 @@ from bench.functions._cases import Case, case, numpy
 from bench.functions._networks import (
     KEY,
     RATE,
-    WIDTHS,
-    filled,
     grow,
     learn_each_sample,
-    normal,
     same_change,
-    same_spread,
     signals,
 )
 from bench.harness import close, to_torch
@@ -24,8 +20,6 @@ from bench.jobs.temporal import noise, rnn_torch
 from jaxassoc import rnn
 
 EPOCHS = grow("time", (13, 401, 4010), recordings=9, units=43)
-UNITS = grow("units", (5, 43, 137))  # ten times the weights
-FEW_UNITS = grow("units", (3, 13, 23))  # ten times the work of real-time recurrent learning
 STREAMS = grow("time", (37, 701, 7010), units=13)
 
 
@@ -100,26 +94,6 @@ def advance(params, y, u_t):
     return np.tanh(y @ params.recurrent + u_t @ params.input + params.bias)
 
 
-@case("rnn.step", **UNITS)
-def step(units):
-    arguments = network(units), noise(units), noise(3)
-    return Case(rnn.step, arguments, numpy(lambda *a: 2 * [advance(*a)]), wrt=0)
-
-
-@case("rnn.init", **UNITS)
-def init(units):
-    def draw(_):
-        q, r = np.linalg.qr(normal(1, units, units))
-        return 0.9 * np.sign(r.diagonal()) * q, normal(3, 3, units), np.zeros(units, np.float32)
-
-    return Case(partial(rnn.init, inputs=3, units=units), (KEY,), numpy(draw), same_spread)
-
-
-@case("rnn.initial_state", **WIDTHS)
-def initial_state(units):
-    return Case(rnn.initial_state, (network(units),), numpy(lambda p: np.zeros_like(p.bias)))
-
-
 def online_state_numpy(params):
     units = len(params.bias)
     sensitivities = np.zeros((units + 5, units, units), np.float32)
@@ -145,25 +119,6 @@ def online_step_numpy(carry, sample):
     for weights, grad in zip((params.recurrent, params.input, params.bias), grads, strict=True):
         weights -= RATE * grad
     return (params, state), errors
-
-
-@case("rnn.online_state", **FEW_UNITS)
-def online_state(units):
-    return Case(rnn.online_state, (network(units),), numpy(online_state_numpy))
-
-
-@case("rnn.online_gradient", **FEW_UNITS)
-def online_gradient(units):
-    params = network(units)
-    arguments = params, filled(rnn.online_state(params)), *signals(3, 2)
-    return Case(rnn.online_gradient, arguments, numpy(online_gradient_numpy))
-
-
-@case("rnn.online_step", **FEW_UNITS)
-def online_step(units):
-    params = network(units)
-    arguments = (params, filled(rnn.online_state(params))), signals(3, 2)
-    return Case(partial(rnn.online_step, learning_rate=RATE), arguments, numpy(online_step_numpy))
 
 
 @case("rnn.train_online", **STREAMS)

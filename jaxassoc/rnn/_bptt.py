@@ -18,11 +18,11 @@ from jaxassoc._temporal.signals import (
     spoil,
     usable,
 )
-from jaxassoc.rnn._equations import as_network, backward, gradient, unit_errors
+from jaxassoc.rnn._equations import as_network, backward, forward, gradient, unit_errors
 from jaxassoc.rnn._errors import as_objective, output_error
 from jaxassoc.rnn._loop import Loop, with_loop
 from jaxassoc.rnn._network import Network, as_state, start
-from jaxassoc.rnn._running import as_parallel, in_windows, without_gaps
+from jaxassoc.rnn._running import as_parallel, without_gaps
 
 
 def bptt(
@@ -188,22 +188,23 @@ def _epoch(
 
     def run(loop: Loop) -> tuple[Array, Array, Network, Array]:
         inputs, spoiled = without_gaps(u, loop.padded(time))
-        y, slopes = in_windows(net, first, inputs, spoiled, loop)
+        y, slopes = forward(net, first, inputs, spoiled, loop)
         error, errors = output_error(net, loss, y, spoiled, targets, time)
 
-        def window_gradient(later: Array, window: Any) -> tuple[Array, Any]:
-            before, (u, y, slopes, errors, joined) = window
+        def add_window(carry: tuple[Array, Array], window: Any) -> tuple[Any, Array]:
+            (later, rows), (before, (u, y, slopes, errors, joined)) = carry, window
             e, slopes = unit_errors(net, errors), slope_of(y) if slope_of else slopes
             later, delta = backward(net, later, slopes, e, joined, loop)
-            return later, (gradient(before, y, u, delta), delta)
+            return (later, rows + gradient(before, y, u, delta)), delta
 
         joined = (jnp.arange(1, len(y) + 1) % (truncate or len(y)) > 0).astype(y.dtype)
         windows = loop.cut((inputs, y, None if slope_of else slopes, errors, joined))
         befores = jnp.concatenate([first[None], windows[1][:-1, -1]])
-        zeros = varying_like(jnp.zeros_like(first), errors)
-        later, (rows, delta) = lax.scan(window_gradient, zeros, (befores, windows), reverse=True)
+        rows = jnp.zeros((len(net.bias) + len(net.input) + 1, len(net.bias)), y.dtype)
+        zeros = varying_like((jnp.zeros_like(first), rows), errors)
+        (later, rows), delta = lax.scan(add_window, zeros, (befores, windows), reverse=True)
         initial = jnp.where(from_initial, -later.sum(tuple(range(later.ndim - 1))), 0)
-        grads = as_network(net, rows.sum(0), initial, y, errors)
+        grads = as_network(net, rows, initial, y, errors)
         delta = jnp.moveaxis(lax.collapse(delta, 0, 2)[:time], 0, -2)
         return spoil(y[time - 1], spoiled[time - 1]), error, cast_like(grads, params), delta
 

@@ -6,6 +6,7 @@ run: by default, it is `lax.scan` and a matrix product.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import jax.numpy as jnp
 from jax import Array
@@ -27,16 +28,18 @@ def advance(net: Network, y: Array, drive: Array, loop: Loop = PLAIN) -> tuple[A
 
 
 def forward(
-    net: Network, first: Array, u: Array, live: Array, loop: Loop = PLAIN
-) -> tuple[Array, tuple[Array, Array]]:
-    """The last state, and the state and slope at every time. A state is 0 where `live` is."""
+    net: Network, first: Array, u: Array, spoiled: Array, loop: Loop = PLAIN
+) -> tuple[Array, Array]:
+    """The state and the slope at every time. A state that is `spoiled` is held at 0."""
+    drive = partial(affine, weights=net.input, bias=net.bias)
 
     def step(y: Array, now: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-        drive, live = now
-        y, slope = advance(net, y, drive, loop)
+        u, live = now
+        y, slope = advance(net, y, u if loop.ahead else drive(u), loop)
         return live * y, (live * y, slope)
 
-    return loop.scan(step, first, (affine(u, net.input, net.bias), live), net.recurrent)
+    signals = drive(u) if loop.ahead else u, (~spoiled).astype(u.dtype)
+    return loop.scan(step, first, signals, net.recurrent)[1]
 
 
 def read(net: Network, y: Array) -> Array:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -25,11 +25,12 @@ class Loop:
     """Settings that change speed alone.
 
     Attributes:
-        window: Take this many steps through all the equations at a time, or 0 for all at once.
+        window: Add this many steps of δ to the gradient at a time, or 0 for all at once.
         piece: Run pieces of this many steps side by side, or 0 for one step after another.
         sweeps: How often the pieces may run before the plain scan takes over.
         unroll: The steps in one turn of a scan.
         fused: Write a product as multiply and sum, which fuses with the activation.
+        ahead: Work out the inputs' terms before the loop, which takes memory and saves kernels.
     """
 
     window: int = 0
@@ -37,6 +38,7 @@ class Loop:
     sweeps: int = 0
     unroll: int = 1
     fused: bool = False
+    ahead: bool = False
 
     def padded(self, time: int) -> int:
         """The next length that is made of whole windows or pieces."""
@@ -79,11 +81,13 @@ def with_loop(function: Callable[[Loop], Any], parallel: Any, u: Array, units: i
 
 
 def on_cpu(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
-    """Windows that stay in the cache, but outweigh the gradient that is kept for each."""
+    """Windows that stay in the cache."""
+    ahead = recordings * units < WINDOW_ROWS  # so small a step costs its number of kernels
     if parallel:
-        return replace(on_accelerator(True, time, recordings, units), unroll=1, fused=False)
-    windows = max(1, time * recordings // max(WINDOW_ROWS, 2 * units))
-    return Loop(window=-(-time // windows))
+        sweeps = on_accelerator(True, time, recordings, units).sweeps
+        return Loop(piece=PIECE, sweeps=sweeps, ahead=ahead)
+    windows = max(1, time * recordings // WINDOW_ROWS)
+    return Loop(window=-(-time // windows), ahead=ahead)
 
 
 def on_accelerator(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
@@ -93,5 +97,7 @@ def on_accelerator(parallel: bool | None, time: int, recordings: int, units: int
     if parallel:
         sweeps = min(-(-pieces // 2), MOST_SWEEPS)
     elif parallel is False or sweeps < LEAST_SWEEPS:
-        return Loop(unroll=25 if work < LAUNCH else 10, fused=work <= MOST_FUSED)
-    return Loop(piece=PIECE, sweeps=sweeps, unroll=PIECE, fused=pieces * work <= MOST_FUSED)
+        return Loop(unroll=25 if work < LAUNCH else 10, fused=work <= MOST_FUSED, ahead=True)
+    return Loop(
+        piece=PIECE, sweeps=sweeps, unroll=PIECE, fused=pieces * work <= MOST_FUSED, ahead=True
+    )

@@ -26,6 +26,7 @@ from jaxassoc._temporal.signals import (
 from jaxassoc.rnn._equations import (
     advance,
     as_network,
+    forward,
     instant_gradient,
     sensitivities,
     unit_errors,
@@ -33,7 +34,7 @@ from jaxassoc.rnn._equations import (
 from jaxassoc.rnn._errors import as_objective, check_visible, count_outputs, output_error, visible
 from jaxassoc.rnn._loop import PLAIN
 from jaxassoc.rnn._network import Network, check_network, initial_state, start
-from jaxassoc.rnn._running import in_windows, without_gaps
+from jaxassoc.rnn._running import without_gaps
 
 MAX_SENSITIVITIES = 2**28
 
@@ -247,7 +248,7 @@ def _rtrl(params: Network, u: Array, targets: Any, loss: Loss) -> tuple[Array, N
     net, first, time = usable(params, u.dtype), start(params, None, u), u.shape[-2]
     u, spoiled = without_gaps(u, PLAIN.padded(time))
     # A loss may read the whole output, so the errors come first.
-    y, _ = in_windows(net, first, u, spoiled, PLAIN)
+    y, _ = forward(net, first, u, spoiled)
     error, errors = output_error(net, loss, y, spoiled, targets, time)
 
     def add_sample(carry: tuple[OnlineState, Array], sample: Any) -> tuple[Any, None]:

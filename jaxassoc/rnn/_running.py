@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -35,6 +34,7 @@ def apply(
         The readout (..., time, outputs) if there is one, or else the units (..., time, units).
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> apply(rnn.init(jax.random.key(0), 1, 3), [[1], [0]]).shape
         (2, 3)
@@ -48,6 +48,7 @@ def states(
     """Like `apply`, but the units (..., time, units) even where there is a readout.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> states(rnn.init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
         (2, 3)
@@ -67,6 +68,7 @@ def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Arra
         The next state (..., units), and the output as in `apply`, without its time axis.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3, outputs=1)
         >>> state, y = step(params, rnn.initial_state(params), [1])
@@ -82,6 +84,7 @@ def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Arra
     It is `step` for inputs (..., time, inputs), and gives the next state and the outputs.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3, outputs=1)
         >>> state, y = stream(params, rnn.initial_state(params), [[1], [0]])
@@ -110,7 +113,7 @@ def _stream(
 
     def run(loop: Loop) -> tuple[Array, Array]:
         inputs, spoiled = without_gaps(u, loop.padded(time))
-        y, _ = in_windows(net, first, inputs, spoiled, loop)
+        y, _ = forward(net, first, inputs, spoiled, loop)
         outputs = spoil(read(net, y) if readout else y, spoiled)[:time]
         last = spoil(y[time - 1], spoiled[time - 1]) if time else first
         return last, jnp.moveaxis(outputs, 0, -2)
@@ -137,10 +140,3 @@ def without_gaps(u: Array, length: int) -> tuple[Array, Array]:
     gaps, t = ~jnp.isfinite(u), lax.broadcasted_iota(jnp.int32, (*u.shape[:-1], 1), 0)
     first_gap = jnp.where(gaps, t, time).min((0, -1), keepdims=True, initial=time)
     return jnp.where(gaps, 0, u), t >= first_gap
-
-
-def in_windows(net: Network, first: Array, u: Array, spoiled: Array, loop: Loop) -> Any:
-    """The states and slopes of `forward`, a window at a time."""
-    signals = loop.cut((u, (~spoiled).astype(u.dtype)))
-    _, kept = lax.scan(lambda y, window: forward(net, y, *window, loop), first, signals)
-    return jax.tree.map(lambda a: lax.collapse(a, 0, 2), kept)
