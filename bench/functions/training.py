@@ -7,7 +7,7 @@ import numpy as np
 import optax
 
 import jaxassoc
-from bench.functions._cases import Case, case, numpy
+from bench.functions._cases import Case, case
 from bench.functions._networks import (
     KEY,
     RATE,
@@ -17,7 +17,6 @@ from bench.functions._networks import (
     signals,
     torch_layers,
 )
-from bench.jobs.temporal import noise
 from jaxassoc import fir
 
 NOISE = 0.05
@@ -89,14 +88,3 @@ def check_grad(time):
 
     check = partial(jaxassoc.check_grad, fir.temporal_backprop, fir.apply)
     return Case(check, (network(), *signals(2, 1, 1, time)), {"torch": compare_torch}, agree)
-
-
-@case("squared_error", **grow("time", (37, 12011, 120110), recordings=5))
-def squared_error(time, recordings):
-    def half_square(y, targets):
-        errors = targets - y
-        errors[np.isnan(targets)] = 0
-        return np.vdot(errors, errors) / 2
-
-    arguments = noise(recordings, time, 2), signals(1, 2, recordings, time)[1]
-    return Case(jaxassoc.squared_error, arguments, numpy(half_square), wrt=0)
