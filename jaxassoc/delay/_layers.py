@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -42,11 +42,7 @@ class Layer:
     bias: Array | None
     max_delay: float = field(metadata={"static": True})
     activation: Activation = field(default="linear", metadata={"static": True})
-
-    @property
-    def dilation(self) -> int:
-        """The equivalent filters have a tap at every lag."""
-        return 1
+    dilation: ClassVar[int] = 1  # the equivalent filters have a tap at every lag
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -91,9 +87,8 @@ class Layer:
 
     def _gradient(self, value: Array, slope: Array, bias: Array) -> Self:
         weights, delays = gradients(self.weights, value, slope)
-        return replace(
-            self, weights=weights, delays=delays, bias=None if self.bias is None else bias
-        )
+        biases = None if self.bias is None else bias
+        return replace(self, weights=weights, delays=delays, bias=biases)
 
     def _nearer_lags(self) -> Array:
         return jnp.clip(jnp.floor(self.delays), 0, self.shape[0] - 2)
@@ -104,9 +99,8 @@ class Layer:
         `lines` is (..., taps, units), for the units along this axis of the weights.
         """
         whole, units = self._nearer_lags(), lines.shape[-1]
-        places = whole.astype(jnp.int32) * units + lax.broadcasted_iota(
-            jnp.int32, whole.shape, axis
-        )
+        unit = lax.broadcasted_iota(jnp.int32, whole.shape, axis)
+        places = whole.astype(jnp.int32) * units + unit
         row = lax.collapse(lines, -2)
         nearer, further = (jnp.take(row, at, -1, mode="clip") for at in (places, places + units))
         return interpolated(nearer, further, jnp.broadcast_to(self.delays - whole, nearer.shape))
@@ -117,9 +111,8 @@ class Layer:
         lags = jnp.arange(self.shape[0], dtype=float_dtype(delays))[:, None, None]
         nearer, further = (lags == whole).astype(lags.dtype), (lags == whole + 1).astype(lags.dtype)
         # A delay of NaN matches no lag, but its slopes must not come out as zeros.
-        return interpolated(
-            nearer, jnp.where(jnp.isfinite(delays), further, jnp.nan), delays - whole
-        )
+        further = jnp.where(jnp.isfinite(delays), further, jnp.nan)
+        return interpolated(nearer, further, delays - whole)
 
 
 Layers: TypeAlias = tuple[Layer, ...]
@@ -137,18 +130,9 @@ def init(
 ) -> Layers:
     """A network with weights of variance 1 / inputs, uniformly random delays and zero biases.
 
-    Args:
-        key: A JAX random key.
-        sizes: The number of units in each layer, from the inputs to the outputs.
-        max_delay: The largest delay in samples: one number, or one for each layer of weights.
-        bias: Whether the units have one, likewise. Without, `.bias` is None.
-        activation: Of the hidden units: "tanh", "logistic", "relu", "softplus", "linear", or a
-            function that acts on each element alone.
-        output_activation: Of the output units.
-        dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
-
-    Returns:
-        A tuple of layers, each with `.weights` and `.delays` (inputs, outputs), and `.bias`.
+    `max_delay` is the largest delay in samples: one number, or one for each layer of weights. The
+    rest is as in `fir.init`. Each layer has `.weights` and `.delays` (inputs, outputs), and
+    `.bias`.
 
     Examples:
         >>> [layer.delays.shape for layer in init(jax.random.key(0), (1, 8, 2), max_delay=10)]
@@ -162,9 +146,8 @@ def init(
             "since it sets the length of the delay lines."
         )
     floats = tuple(map(float, limits))
-    return tuple(
-        map(Layer, *_draw(as_key(key), shapes, floats, biased, dtype), floats, activations)
-    )
+    arrays = _draw(as_key(key), shapes, floats, biased, dtype)
+    return tuple(map(Layer, *arrays, floats, activations))
 
 
 @jit("shapes", "limits", "biased", "dtype")

@@ -36,12 +36,9 @@ def optimizer(
 ) -> optax.GradientTransformation:
     """One optax optimizer out of two, since delays usually want a larger rate than weights.
 
-    Args:
-        weights: For the weights and biases.
-        delays: For the delays. `optax.set_to_zero()` freezes them.
+    `weights` serves the biases too. `delays=optax.set_to_zero()` freezes the delays.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import delay
         >>> both = delay.optimizer(optax.sgd(1.0), optax.sgd(10.0))
         >>> ones = jax.tree.map(jax.numpy.ones_like, delay.init(jax.random.key(0), (1, 1), 5))
@@ -71,20 +68,8 @@ def train_online(
 ) -> Online:
     """Learn from a stream, with Δw = −η₁ ∂E/∂w and Δτ = −η₂ ∂E/∂τ at each sample.
 
-    As in `fir.train_online`, a hidden layer waits until the δ that it needs exist.
-
-    Args:
-        layers: The network.
-        x: Inputs, shape (time, inputs).
-        targets: Desired outputs, shape (time, outputs), NaN where there is none.
-        learning_rate: η₁, for weights and biases. It may be traced.
-        delay_rate: η₂, for delays. It may be traced.
-        normalized: As in `fir.train_online`, for both rates.
-        loss: Of one sample, as in `fir.train_online`.
-        state: That of an earlier result, to go on with the same stream.
-
-    Returns:
-        `.layers`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
+    η₁ is `learning_rate`, for weights and biases, and η₂ is `delay_rate`. Both may be traced, and
+    `normalized` divides both. The other arguments and the result are those of `fir.train_online`.
 
     Examples:
         >>> import jax.numpy as jnp
@@ -95,9 +80,8 @@ def train_online(
         >>> round(result.layers[0].delays.item(), 2)
         3.4
     """
-    return train(
-        layers, state, x, targets, _rates(learning_rate, delay_rate), Rule(loss, normalized)
-    )
+    rates = _rates(learning_rate, delay_rate)
+    return train(layers, state, x, targets, rates, Rule(loss, normalized))
 
 
 def online_step(
@@ -111,19 +95,9 @@ def online_step(
 ) -> tuple[tuple[Layers, OnlineState], Array]:
     """One step of `train_online`. With the rates bound, this is the function that `lax.scan` wants.
 
-    Args:
-        carry: The network and its state, from `online_state` or from the last call.
-        sample: One input (inputs,) and its target (outputs,).
-        learning_rate: η₁, for weights and biases. It may be traced.
-        delay_rate: η₂, for delays. It may be traced.
-        normalized: As in `fir.train_online`, for both rates.
-        loss: Of one sample, as in `fir.train_online`.
-
-    Returns:
-        The next carry, and the errors d − y before the update, shape (outputs,).
+    It is `fir.online_step` with a `delay_rate`.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import delay
         >>> layers = delay.init(jax.random.key(0), (1, 1), max_delay=5)
         >>> carry, e = delay.online_step((layers, delay.online_state(layers)), ([0], [3]), 0.1, 1)

@@ -100,16 +100,8 @@ def from_impulse_response(
 
     weights[l] = h(l dt) dt for l = 0 … duration / dt, and the bias is −θ. The error is of order dt.
 
-    Args:
-        response: h. From a vector of n lags, it gives (n,), (n, inputs) or (n, inputs, outputs).
-        duration: The lag beyond which h is zero.
-        dt: The time between samples.
-        threshold: θ: one number, or one for each output.
-        activation: φ, as in `init`.
-        dtype: Of the parameters, as in `init`.
-
-    Returns:
-        A network of one layer. Networks are tuples, so `+` stacks them.
+    The other arguments are those of `continuous_neuron` and `init`. The result is a network of one
+    layer. Networks are tuples, so `+` stacks them.
 
     Examples:
         >>> (layer,) = from_impulse_response(lambda s: 4 - 4 * s, duration=1, dt=0.25)

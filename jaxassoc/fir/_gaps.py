@@ -23,6 +23,12 @@ def gaps_as_nan(x: Array) -> Array:
     return jnp.where(find_gaps(x), jnp.nan, x)
 
 
+def marked(line: Array, x: Array) -> tuple[Array, Array]:
+    """A stream with NaN in its gaps, and whether this delay line holds one at each sample."""
+    gaps = jnp.concatenate([jnp.isnan(line[::-1]), find_gaps(x)])
+    return gaps_as_nan(x), count_recent(gaps, len(line) + 1)[len(line) :] > 0
+
+
 def spoiled_outputs(layers: Layers, gaps: Array) -> Array:
     """The outputs that read a gap. The mask has one channel if all read the same samples."""
 

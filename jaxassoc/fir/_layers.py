@@ -42,7 +42,7 @@ class Layer:
         return self.weights
 
     def reads(self) -> None:
-        """Which taps are read: all of them."""
+        """A mask of the taps that are read, or None for all: a NaN under others is harmless."""
 
     def gradient(self, filters: Array, bias: Array) -> Self:
         """The gradient of this layer, given those of its impulse responses and its bias."""

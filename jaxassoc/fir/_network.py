@@ -19,7 +19,7 @@ from jaxassoc._temporal.losses import (
 )
 from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usable
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import network, pieces, polyphase
+from jaxassoc.fir._fast import blocks, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, planned
 from jaxassoc.fir._gaps import find_gaps, spoiled_outputs
 from jaxassoc.fir._stack import Layers, Stack, check_layers, stack_like
@@ -34,15 +34,9 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
     Layer upon layer, y(t) = φ(Σₗ x(t − l) weights[l] + bias). A sample that is NaN or infinite
     makes the outputs that read it NaN, and no others. The layers may have learned delays.
 
-    Args:
-        layers: The network.
-        x: Inputs, shape (..., time, inputs).
-
-    Returns:
-        Outputs, shape (..., time, outputs), in the floating dtype of `x`.
+    x is (..., time, inputs), and the result (..., time, outputs), in the floating dtype of x.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> synapse = fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1))
         >>> fir.apply((synapse,), [[1], [0], [0], [0]]).ravel().tolist()
@@ -71,7 +65,6 @@ def temporal_backprop(
         E and a gradient shaped like `layers`, both summed over the leading axes.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> silent = fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))
         >>> error, grads = fir.temporal_backprop((silent,), [[1], [2]], [[jnp.nan], [3]])
@@ -86,17 +79,9 @@ def local_gradients(
 ) -> tuple[Array, ...]:
     """The local gradients δ(t) = −∂E/∂v(t) that temporal backpropagation passes down.
 
-    Args:
-        layers: The network.
-        x: Inputs, shape (..., time, inputs).
-        targets: As in `temporal_backprop`.
-        loss: Likewise.
-
-    Returns:
-        For each layer from the first to the output, δ of shape (..., time, units).
+    It takes what `temporal_backprop` does, and gives δ (..., time, units) for each layer in turn.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layer = fir.Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
         >>> deltas = fir.local_gradients((layer, layer), [[0], [0], [0]], [[0], [0], [1]])
@@ -170,7 +155,7 @@ def _output(layers: Layers, x: Array, plan: Plan) -> Array:
 def _passes(layers: Layers, x: Array, plan: Plan) -> tuple[Array, Callable[[Array], list[Any]]]:
     """The output, and the function from its errors to the gradient."""
     if plan.methods:
-        return network.passes(layers, x, plan.hop, plan.methods)
+        return blocks.passes(layers, x, plan.hop, plan.methods)
     synapses = polyphase.synapses if plan.polyphase else equations.fir_synapses
     y, kept = equations.forward(layers, x, synapses)
     return y, lambda errors: equations.backward(kept, errors)[1]

@@ -13,18 +13,11 @@ from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import sequential
 from jaxassoc._temporal.losses import Loss, error_signal, squared_error
 from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
-from jaxassoc._temporal.signals import (
-    cast,
-    cast_like,
-    check_state,
-    check_stream,
-    check_targets,
-    count_recent,
-)
+from jaxassoc._temporal.signals import cast, cast_like, check_state, check_stream, check_targets
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
-from jaxassoc.fir._gaps import gaps_as_nan
+from jaxassoc.fir._gaps import marked
 from jaxassoc.fir._stack import Layers, Stack, check_layers, span, stack_like
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
@@ -73,7 +66,6 @@ def train_online(
         `.layers` (or `.params`), `.errors` (d − y before each update), `.state` and `.diverged`.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import fir
         >>> x = jax.random.normal(jax.random.key(0), (500, 1))
         >>> result = fir.train_online(fir.init(jax.random.key(1), (1, 1), 3), x, 2 * x, 0.05)
@@ -83,17 +75,23 @@ def train_online(
     return train(layers, state, x, targets, as_rates(learning_rate), Rule(loss, normalized))
 
 
+@jit()
 def online_state(layers: Layers) -> OnlineState:
     """The empty store to start `online_step` or `online_gradient` from. It never grows.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import fir
         >>> state = fir.online_state(fir.init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
         >>> [store.inputs.shape for store in state]
         [(6, 1), (2, 8)]
     """
-    return _online_state(layers)
+    check_layers(layers)
+    stores = []
+    for k, layer in enumerate(layers):
+        (_, inputs, outputs), wait = layer.shape, sum(map(span, layers[k + 1 :]))
+        shapes = (wait + span(layer), inputs), (wait, outputs), (span(layer) * (k > 0), outputs), ()
+        stores.append(Store(*(jnp.zeros(s, float_dtype(layers[0].weights)) for s in shapes)))
+    return tuple(stores)
 
 
 def online_step(
@@ -106,18 +104,10 @@ def online_step(
 ) -> tuple[tuple[Stack, OnlineState], Array]:
     """One step of `train_online`. With the rate bound, this is the function that `lax.scan` wants.
 
-    Args:
-        carry: The network and its state, from `online_state` or from the last call.
-        sample: One input (inputs,) and its target (outputs,).
-        learning_rate: η. It may be traced.
-        normalized: As in `train_online`.
-        loss: Likewise.
-
-    Returns:
-        The next carry, and the errors d − y before the update, shape (outputs,).
+    The carry is the network and its state, at first from `online_state`. The sample is one input
+    (inputs,) and its target. It gives the next carry, and the errors (outputs,) before the update.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1)),)
         >>> (layers, _), e = fir.online_step((layers, fir.online_state(layers)), ([2], [3]), 0.5)
@@ -132,22 +122,11 @@ def online_gradient(
 ) -> tuple[OnlineState, tuple[Array, Stack]]:
     """`online_step` without its update, for learning on-line with any optax optimizer.
 
-    With the weights held still, these terms add up to the gradient of `temporal_backprop`, once the
-    first layer's wait has been filled with further samples that have no target.
-
-    Args:
-        layers: The network.
-        state: From `online_state`, or from the last call.
-        x_t: One input, shape (inputs,).
-        target_t: Its target, shape (outputs,), NaN where there is none.
-        loss: As in `train_online`.
-
-    Returns:
-        The next state, and a pair: the errors d − y, and the terms of the gradient that this
-        sample completes.
+    It gives the next state, and a pair: the errors, and the terms of the gradient that this sample
+    completes. With the weights held still, these add up to the gradient of `temporal_backprop`,
+    once the first layer's wait has been filled with further samples that have no target.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1)),)
         >>> state, (e, grads) = fir.online_gradient(layers, fir.online_state(layers), [2], [3])
@@ -164,7 +143,7 @@ def as_rates(learning_rate: ArrayLike) -> Rates:
 
 def train(layers: Layers, state: Any, x: Any, targets: Any, rates: Rates, rule: Rule) -> Online:
     """`train_online` for any layers. The first chunk of a stream compiles for the others too."""
-    state = _online_state(layers) if state is None else state
+    state = online_state(layers) if state is None else state
     return _train(layers, state, rates, *_as_problem(layers, x, targets, rule, 1))
 
 
@@ -185,17 +164,6 @@ def _as_problem(layers: Layers, x: Any, targets: Any, rule: Rule, axes: int) -> 
     return (x, targets), rule._replace(loss=loss)
 
 
-@jit()
-def _online_state(layers: Layers) -> OnlineState:
-    check_layers(layers)
-    stores = []
-    for k, layer in enumerate(layers):
-        (_, inputs, outputs), wait = layer.shape, sum(map(span, layers[k + 1 :]))
-        shapes = (wait + span(layer), inputs), (wait, outputs), (span(layer) * (k > 0), outputs), ()
-        stores.append(Store(*(jnp.zeros(s, float_dtype(layers[0].weights)) for s in shapes)))
-    return tuple(stores)
-
-
 @sequential
 @jit("rule")
 def _train(layers: Layers, state: OnlineState, rates: Rates, samples: Any, rule: Rule) -> Online:
@@ -207,7 +175,7 @@ def _train(layers: Layers, state: OnlineState, rates: Rates, samples: Any, rule:
     carry = [*map(to_rows, net)] if as_rows else net, stores
     # Two samples in a turn spare the loop most copies of its stores.
     unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
-    learn, samples = partial(_learn, rule, rates), (_marked(stores, x), targets)
+    learn, samples = partial(_learn, rule, rates), (marked(stores[0].inputs, x), targets)
     result = learn_stream(learn, carry, samples, rule.loss, rates, unroll)
     taught = [*map(from_rows, net, result.params)] if as_rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
@@ -229,7 +197,7 @@ def _gradient(layers: Layers, state: OnlineState, sample: Any, rule: Rule) -> An
 
 def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> tuple[Any, Any]:
     """The checked layers and state, in one dtype."""
-    check_state(state, _online_state(layers), "online_state(layers)")
+    check_state(state, online_state(layers), "online_state(layers)")
     delays = any(hasattr(layer, "delays") for layer in layers)
     if rates and delays != ("delays" in rates):
         raise ValueError(
@@ -241,18 +209,11 @@ def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> 
     return cast((list(layers), tuple(state)), float_dtype(layers[0].weights))
 
 
-def _marked(stores: OnlineState, x: Array) -> tuple[Array, Array]:
-    """A stream with NaN in its gaps, and whether each sample has one in its receptive field."""
-    x, line = gaps_as_nan(x), stores[0].inputs
-    gaps = jnp.concatenate([jnp.isnan(line[::-1]), jnp.isnan(x)])
-    return x, count_recent(gaps, len(line) + 1)[len(line) :] > 0
-
-
 def _marked_sample(stores: OnlineState, x_t: Array, target_t: Any) -> tuple[Any, Any]:
     if x_t.shape != stores[0].inputs.shape[1:]:
         remedy = "Pass one sample of one stream; use jax.vmap for several."
         raise shape_error("x_t", x_t, str(stores[0].inputs.shape[1:]), remedy)
-    return tuple(a[0] for a in _marked(stores, x_t[None])), target_t
+    return tuple(a[0] for a in marked(stores[0].inputs, x_t[None])), target_t
 
 
 def _learn(rule: Rule, rates: Rates, carry: Any, sample: Any) -> tuple[Any, Array]:

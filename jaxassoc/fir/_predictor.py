@@ -31,13 +31,8 @@ def predictor(
 
     Train it on `prediction_pairs`, and use it with `predict`.
 
-    Args:
-        key: A JAX random key.
-        channels: The number of channels in the series.
-        lags: p, the number of past samples that it sees.
-        hidden: The sizes of its hidden layers. With none, it is a linear autoregression.
-        activation: Of the hidden units, as in `init`.
-        dtype: Of the parameters, as in `init`.
+    It sees `lags` past samples of `channels` channels. `hidden` lists the sizes of its hidden
+    layers: with none, it is a linear autoregression. The rest is as in `init`.
 
     Examples:
         >>> import jax
@@ -52,13 +47,9 @@ def predictor(
 def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
     """The inputs and targets on which a network learns to predict a series one step ahead.
 
-    Args:
-        x: The series, shape (..., time, channels). It may have gaps (NaN).
-        lags: The network's receptive field.
-
-    Returns:
-        x(t − 1) and x(t), both shaped like `x`. A target is NaN, and so left out, unless all of
-        the `lags` samples before it are known.
+    They are x(t − 1) and x(t), both shaped like x (..., time, channels), which may have gaps. A
+    target is NaN, and so left out, unless the `lags` samples before it are all known. `lags` is the
+    network's receptive field.
 
     Examples:
         >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]
@@ -70,12 +61,8 @@ def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
 def predict(layers: Layers, x: ArrayLike) -> Array:
     """Predict every sample of a series from the samples before it.
 
-    Args:
-        layers: A network that was trained on `prediction_pairs`.
-        x: The series, shape (..., time, channels).
-
-    Returns:
-        The estimate of each x(t), shaped like `x`. It is NaN where too little of the past is known.
+    The layers were trained on `prediction_pairs`. The estimates are shaped like x (..., time,
+    channels), and NaN where too little of the past is known.
 
     Examples:
         >>> from jaxassoc import fir
@@ -89,14 +76,8 @@ def predict(layers: Layers, x: ArrayLike) -> Array:
 def windows(x: ArrayLike, length: int) -> Array:
     """Every full window of a series, newest sample first: what a tapped delay line holds.
 
+    From (..., time, channels) it makes (..., time − length + 1, length, channels).
     A static predictor maps `windows(x[:-1], p)` to `x[p:]`.
-
-    Args:
-        x: The series, shape (..., time, channels).
-        length: The number of samples in a window.
-
-    Returns:
-        Shape (..., time − length + 1, length, channels).
 
     Examples:
         >>> windows([[1], [2], [3], [4]], 3)[..., 0].tolist()

@@ -1,62 +1,18 @@
-"""What a layer of filters offers, and the checks on a stack of them."""
+"""The settings of a stack of layers, and the checks on it."""
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import jax
 import numpy as np
-from jax import Array
 
 from jaxassoc._core.inputs import as_count, check_option
 from jaxassoc._temporal.activations import Activation, check_activation
 from jaxassoc._temporal.signals import cast_like
 
-
-class Layer(Protocol):
-    """A pytree whose synapses are finite impulse responses, however it parametrises them."""
-
-    @property
-    def weights(self) -> Array:
-        """In the layer's own shape."""
-
-    @property
-    def bias(self) -> Array | None:
-        """Shape (outputs,), or None."""
-
-    @property
-    def dilation(self) -> int:
-        """The samples from one tap to the next."""
-
-    @property
-    def activation(self) -> Activation:
-        """The units' φ."""
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """(taps, inputs, outputs)."""
-
-    def filters(self) -> Array:
-        """The impulse responses, of that shape."""
-
-    def reads(self) -> Array | None:
-        """A mask of the taps that are read, or None for all. A NaN under the others is harmless."""
-
-    def gradient(self, filters: Array, bias: Array) -> Self:
-        """The gradient of the parameters, given those of the impulse responses and the bias."""
-
-    def excitation(self, window: Array) -> Array:
-        """V at one instant, from the inputs (..., taps, inputs), newest first."""
-
-    def power(self, window: Array) -> Array:
-        """The summed squares of what each unit reads from the inputs (taps, inputs)."""
-
-    def sent_back(self, deltas: Array) -> Array:
-        """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""
-
-    def instant_gradient(self, window: Array, delta: Array) -> Self:
-        """The term of the gradient that one instant's inputs (taps, inputs) and δ give."""
-
+Layer: TypeAlias = Any
+"""A dataclass with the members of `fir.Layer`, however it parametrises its filters."""
 
 Layers: TypeAlias = Sequence[Layer]
 Stack = TypeVar("Stack", bound=Layers)

@@ -21,12 +21,8 @@ State: TypeAlias = tuple[Array, ...]
 def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
     """Empty delay lines, to start `step` or `stream` from.
 
-    Args:
-        layers: The network.
-        batch_shape: The leading axes of the signals to come.
-
-    Returns:
-        For each layer, zeros of shape (*batch_shape, (taps − 1) · dilation, inputs), newest first.
+    For each layer, zeros of shape (*batch_shape, (taps − 1) · dilation, inputs), newest first.
+    `batch_shape` is the leading axes of the signals to come.
 
     Examples:
         >>> import jax
@@ -40,16 +36,10 @@ def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
 def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
     """Take one sample. With `layers` bound, this is the function that `lax.scan` wants.
 
-    Args:
-        layers: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        x_t: One sample, shape (..., inputs).
-
-    Returns:
-        The next state, and the output of shape (..., outputs).
+    From the state and x_t (..., inputs), it gives the next state and the output (..., outputs). The
+    state comes from `initial_state`, or from the last call of `step` or `stream`.
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
         >>> state, first = fir.step(layers, fir.initial_state(layers), [1])
@@ -63,16 +53,9 @@ def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
 def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
     """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
 
-    Args:
-        layers: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        x: The next inputs, shape (..., time, inputs).
-
-    Returns:
-        The next state, and the outputs of shape (..., time, outputs).
+    As `step`, but x is (..., time, inputs), and the output (..., time, outputs).
 
     Examples:
-        >>> import jax.numpy as jnp
         >>> from jaxassoc import fir
         >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
         >>> state, _ = fir.stream(layers, fir.initial_state(layers), [[1], [0]])

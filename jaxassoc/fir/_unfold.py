@@ -72,11 +72,7 @@ def unfolded_size(
 ) -> int:
     """The number of weights that `unfold` would make, without making them.
 
-    Args:
-        sizes: The units in each layer, as in `init`.
-        taps: One number, or one for each layer of weights.
-        direction: "forward" or "backward".
-        dilations: As in `init`.
+    The arguments are those of `init` and `unfold`.
 
     Examples:
         >>> [unfolded_size((5, 5, 5, 1), 11, way) for way in ("forward", "backward")]
@@ -128,12 +124,7 @@ def fold(grads: Unfolded) -> Layers:
 def apply_unfolded(net: Unfolded, windows: ArrayLike) -> Array:
     """The output of an unfolded network, which is the FIR network's once its delay lines are full.
 
-    Args:
-        net: From `unfold`.
-        windows: Shape (..., receptive field, inputs), newest sample first, as from `fir.windows`.
-
-    Returns:
-        Shape (..., outputs).
+    `windows` is (..., receptive field, inputs), as from `fir.windows`; the output (..., outputs).
 
     Examples:
         >>> synapse = Layer(jnp.array([1.0, 2.0]).reshape(2, 1, 1), jnp.zeros(1))
@@ -148,13 +139,8 @@ def backprop_unfolded(
 ) -> tuple[Array, Unfolded]:
     """The error E = ½ Σ (d − y)² and its gradient for each copy, by ordinary backpropagation.
 
-    Args:
-        net: From `unfold`.
-        windows: Shape (..., receptive field, inputs), newest sample first, as from `fir.windows`.
-        targets: Desired outputs, shape (..., outputs), NaN where there is none.
-
-    Returns:
-        E and a gradient shaped like `net`. `fold` gives the gradient of the shared weights.
+    `windows` is as in `apply_unfolded`, and `targets` (..., outputs), NaN where there is none. The
+    gradient is shaped like `net`, and `fold` makes it that of the shared weights.
 
     Examples:
         >>> silent = Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))

@@ -6,18 +6,42 @@ A blocked signal has shape (hop, channels, recordings, blocks), and sample t of 
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._temporal.signals import delayed, pad_time
+from jaxassoc.fir import _equations as equations
+from jaxassoc.fir._fast import Backward, dft, fft, toeplitz
+from jaxassoc.fir._stack import Layer, Layers
 
-Backward: TypeAlias = Callable[[Array], tuple[Array, Array]]
-"""From δ at a filter bank's output: Σₜ x(t − l)ᵀ δ(t) for each lag, and δ filtered backward."""
 
-BlockFilter: TypeAlias = Callable[[Array, Array, int, int], tuple[Array, Backward]]
-"""`(weights, x, first, length)`: that part of the full convolution of each block of x."""
+def passes(
+    layers: Layers, x: Array, hop: int, methods: tuple[str, ...]
+) -> tuple[Array, Callable[[Array], list[Any]]]:
+    """The output, and the function from its errors to the gradient."""
+    y, kept = equations.forward(layers, to_blocks(x, hop), synapses, methods, axis=1)
+    return from_blocks(y, x.shape[:-1]), lambda e: equations.backward(kept, to_blocks(e, hop))[1]
+
+
+def synapses(layer: Layer, x: Array, method: str) -> tuple[Array, equations.WayBack]:
+    """`equations.fir_synapses` for a blocked signal. Dilation needs blocks of one sample."""
+    weights = layer.filters()[: -(-x.shape[0] * x.shape[-1] // layer.dilation)]
+    if len(weights) == 1:
+        v, backward = toeplitz.filter_instants(weights, x)
+    elif method == "fft":
+        v, backward = fft.filter_signal(weights, x)
+    else:
+        module = toeplitz if method == "toeplitz" else dft
+        v, backward = overlapped(module.filter_blocks, weights, x, layer.dilation)
+
+    def way_back(delta: Array) -> tuple[Layer, Array]:
+        products, errors = backward(delta)
+        products = jnp.pad(products, [(0, layer.shape[0] - len(weights)), (0, 0), (0, 0)])
+        return layer.gradient(-products, -delta.sum((0, 2, 3))), errors
+
+    return v if layer.bias is None else v + layer.bias.reshape(1, -1, 1, 1), way_back
 
 
 def to_blocks(x: Array, hop: int) -> Array:
@@ -35,10 +59,8 @@ def from_blocks(x: Array, shape: tuple[int, ...]) -> Array:
     return x[:, : shape[-1]].reshape(*shape, channels)
 
 
-def overlapped(
-    block_filter: BlockFilter, weights: Array, x: Array, r: int
-) -> tuple[Array, Backward]:
-    """Filter a blocked signal, given a way to filter single blocks.
+def overlapped(block_filter: Any, weights: Array, x: Array, r: int) -> tuple[Array, Backward]:
+    """Filter a blocked signal, given a method's `filter_blocks` for single blocks.
 
     Blocks must overlap by the filter's memory: at the input (overlap-save) or at the output
     (overlap-add). That takes a copy, so it is done on the side with fewer channels. A block's

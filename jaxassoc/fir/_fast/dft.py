@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.jax import einsum, matmul
-from jaxassoc.fir._fast.blocks import Backward
+from jaxassoc.fir._fast import Backward
 
 
 def filter_blocks(weights: Array, x: Array, first: int, length: int) -> tuple[Array, Backward]:

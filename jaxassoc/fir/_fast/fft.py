@@ -5,7 +5,7 @@ from jax import Array
 
 from jaxassoc._core.jax import einsum
 from jaxassoc._temporal.signals import delayed
-from jaxassoc.fir._fast.blocks import Backward
+from jaxassoc.fir._fast import Backward
 
 MOST_SYNAPSES_WITHOUT_MATMUL = 256
 

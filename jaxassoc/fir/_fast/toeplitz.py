@@ -5,7 +5,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core.jax import einsum, matmul
-from jaxassoc.fir._fast.blocks import Backward
+from jaxassoc.fir._fast import Backward
 
 
 def filter_blocks(weights: Array, x: Array, first: int, length: int) -> tuple[Array, Backward]:

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from jaxassoc import cross_entropy, delay, fir, sequence_cross_entropy, squared_error
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import blocks, network, plan, polyphase
+from jaxassoc.fir._fast import blocks, plan, polyphase
 from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._fast.plan import Plan
 from jaxassoc.fir._network import _apply, _backprop
@@ -36,7 +36,7 @@ def test_every_method_and_the_equation_equal_scipy(x64, method, hop, shape, time
 
     @jax.jit
     def both(layer, x, delta):
-        v, way_back = network.synapses(layer, blocks.to_blocks(x, hop), method)
+        v, way_back = blocks.synapses(layer, blocks.to_blocks(x, hop), method)
         gradient, back = way_back(blocks.to_blocks(delta, hop))
         fast = blocks.from_blocks(v, (2, time)), gradient, blocks.from_blocks(back, (2, time))
         v, way_back = equations.fir_synapses(layer, x)
