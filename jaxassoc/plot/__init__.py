@@ -10,6 +10,7 @@ from jaxassoc.plot._forecast import forecast
 from jaxassoc.plot._learning import learning_curve
 from jaxassoc.plot._patterns import patterns
 from jaxassoc.plot._recall import animation, energy, film_strip
+from jaxassoc.plot._residuals import residuals
 from jaxassoc.plot._unfolded import unfolded
 from jaxassoc.plot._weights import delays, filters, weights
 
@@ -26,6 +27,7 @@ __all__ = [
     "forecast",
     "learning_curve",
     "patterns",
+    "residuals",
     "unfolded",
     "weights",
 ]

@@ -6,8 +6,11 @@ from jaxassoc.series._families.fir import FIR
 from jaxassoc.series._families.narx import NARX
 from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.recurrent import Recurrent
+from jaxassoc.series._families.sandwich import Sandwich
+from jaxassoc.series._families.state_space import StateSpace
 from jaxassoc.series._fit import fit
 from jaxassoc.series._forecast import Forecast, forecast, predict
+from jaxassoc.series._linearize import Linearization, linearize
 from jaxassoc.series._model.committee import State
 from jaxassoc.series._model.model import Model
 from jaxassoc.series._scores import Scores, scores
@@ -18,15 +21,19 @@ __all__ = [
     "FIR",
     "NARX",
     "Forecast",
+    "Linearization",
     "Model",
     "Polynomial",
     "Recordings",
     "Recurrent",
+    "Sandwich",
     "Scores",
     "State",
+    "StateSpace",
     "fit",
     "forecast",
     "initial_state",
+    "linearize",
     "predict",
     "scores",
     "step",

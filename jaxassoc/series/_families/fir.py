@@ -33,10 +33,12 @@ class FirNet(NamedTuple):
 
     layers: tuple[fir.Layer, ...]
 
-    fades = False
+    @property
+    def fades(self) -> bool:
+        return False
 
     def initial_state(self) -> Any:
-        return fir.initial_state(self.layers), jnp.zeros_like(self.layers[-1].bias)
+        return fir.initial_state(self.layers), jnp.zeros_like(self.layers[-1].weights[0, 0])
 
     def predict(self, state: Any, v: Array) -> tuple[Any, Array]:
         lines, latest = state

@@ -42,6 +42,7 @@ class Learned(NamedTuple):
     net: Any
     starts: np.ndarray
     loss: float = np.inf
+    damping: float = 1e-2  # of the last step that was taken
 
 
 def objective(xp: Any, noise: Any, mask: Any, penalty: Any) -> Any:
@@ -84,9 +85,9 @@ def levenberg_marquardt(
     leaves, tree = jax.tree.flatten(learned.net)
     dtype, folds = examples.targets.dtype, np.asarray(examples.folds)
     mask = ((folds >= 0) & (folds != left_out)).astype(dtype)
-    fixed = predictor, *jax.device_put((examples._replace(folds=mask), learned.net))
+    fixed: Any = predictor, *jax.device_put((examples._replace(folds=mask), learned.net))
     weights, starts, decay = _flat(leaves), learned.starts.astype(float), _flat(decay)
-    damping, stalls, equations = 1e-2, 0, None
+    damping, taken, stalls, equations = learned.damping, learned.damping, 0, None
     for i in range(iterations):
         prior = np.broadcast_to(decay * 2.0 ** min(0, i - ramp), weights.shape)
         if equations is None:
@@ -99,15 +100,15 @@ def levenberg_marquardt(
             losses = np.nan_to_num(objective(np, noises.astype(float), mask, penalty), nan=np.inf)
         if best := int(losses.argmin()):
             weights, starts, equations = trials[0][best], trials[1][best], None
-            damping = max(damping * TRIALS[best - 1], LEAST_DAMPING)
+            damping = taken = max(damping * TRIALS[best - 1], LEAST_DAMPING)
             stalls = 0 if best == 1 or losses[0] > losses[best] + STALL else stalls + 1
         else:
             damping *= TRIALS[-1] ** 2
         if damping > MOST_DAMPING or (stalls >= PATIENCE and i >= ramp):
             break
     parts = np.split(weights.astype(dtype), np.cumsum([leaf.size for leaf in leaves])[:-1])
-    net = tree.unflatten(map(np.reshape, parts, map(np.shape, leaves)))
-    return Learned(net, starts, losses[best])
+    net = jax.tree.unflatten(tree, map(np.reshape, parts, map(np.shape, leaves)))
+    return Learned(net, starts, losses[best], taken)
 
 
 def _flat(tree: Any) -> np.ndarray:

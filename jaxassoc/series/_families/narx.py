@@ -34,7 +34,9 @@ class NeuralNet(NamedTuple):
     bias: Array  # (units + outputs,)
     readout: Array  # (units, outputs)
 
-    fades = False
+    @property
+    def fades(self) -> bool:
+        return False
 
     def initial_state(self) -> Array:
         return jnp.zeros_like(self.feedback[:, 0])

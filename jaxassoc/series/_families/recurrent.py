@@ -13,8 +13,8 @@ from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.rollouts import ROLLOUT, rollout_examples
 from jaxassoc.series._families.training import Phase, afford, normal, train_folds
-from jaxassoc.series._search.contest import Contest
-from jaxassoc.series._search.thresholds import ROOM_TO_GAIN
+from jaxassoc.series._search.contest import Contest, has_room
+from jaxassoc.series._search.thresholds import LONG_DATA
 from jaxassoc.series._search.timeline import Taps, rounded_up
 from jaxassoc.series._search.validation import FoldFit
 
@@ -78,8 +78,9 @@ class Recurrent(Family):
     name, title, builds_on = "recurrent", "recurrent networks", (ARX,)
 
     def suits(self, contest: Contest) -> bool:
-        linear = contest.linear[0].errors
-        hope = contest.is_nonlinear or np.any(linear[-1] > ROOM_TO_GAIN * linear[0])
+        hope = contest.is_nonlinear or has_room(contest.linear[0].errors)
+        if len(contest.timeline.measured) >= LONG_DATA:  # where it is dear
+            hope = contest.suits_simulators
         return bool(contest.dead_times and contest.suits_networks and hope)
 
     def train(self, contest: Contest) -> None:
@@ -90,7 +91,10 @@ class Recurrent(Family):
         hidden = units + 1
         weights = (units + inputs + 1) * (units + hidden + outputs) + (hidden + outputs) * units
         members, samples = afford(timeline, PHASE, weights, units + outputs, 6, overlap=3)
-        draw = normal(contest.rng, timeline, self.members or members)
+        # With few members, a fold's errors say more of their luck than of the final ensemble.
+        draw = normal(
+            contest.rng, timeline, self.members or (2 * members if members > 2 else members)
+        )
         readout = draw(0.5, units + inputs + 1, outputs)
         nets = RecurrentNet(
             draw(0.3, units, units + hidden),

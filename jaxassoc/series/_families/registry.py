@@ -9,8 +9,12 @@ from jaxassoc.series._families.fir import FIR
 from jaxassoc.series._families.narx import NARX
 from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.recurrent import Recurrent
+from jaxassoc.series._families.sandwich import Sandwich
+from jaxassoc.series._families.state_space import StateSpace
 
-FAMILIES = {kind.name: kind for kind in (ARX, Polynomial, NARX, Recurrent, FIR)}
+FAMILIES = {
+    kind.name: kind for kind in (ARX, Polynomial, NARX, Sandwich, Recurrent, StateSpace, FIR)
+}
 
 
 def as_families(family: Any) -> dict[str, Family]:

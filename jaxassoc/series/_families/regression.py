@@ -33,7 +33,9 @@ class PolynomialNet(NamedTuple):
     terms: Any  # (terms, 3), integers
     products: Any  # (terms, outputs)
 
-    fades = False
+    @property
+    def fades(self) -> bool:
+        return False
 
     def initial_state(self) -> Any:
         return _namespace(self.feedback)[0].zeros_like(self.feedback[:, 0])

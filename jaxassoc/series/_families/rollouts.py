@@ -94,3 +94,9 @@ def padded(examples: Examples) -> Examples:
     )
     folds[count:] = -1
     return Examples(examples.shared, inputs, targets, folds)
+
+
+def tiles(timeline: Timeline, length: int, samples: int) -> np.ndarray:
+    """The starts of windows that cover the measurements, or as many as hold so many samples."""
+    times = np.unique(timeline.measured - timeline.elapsed[timeline.measured] % length)
+    return evenly(times, rounded_up(max(FOLDS, samples // length)))

@@ -1,6 +1,7 @@
 """The candidates so far, and what they say of the data."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,16 @@ class Contest:
     best_polynomial: Any = None  # its structure
     square_roots: Timeline | None = None  # the same data on that scale, if it did better
 
+    @cached_property
+    def spare_rng(self) -> np.random.Generator:
+        """A stream whose use leaves the draws of `rng` as they are."""
+        return self.rng.spawn(1)[0]
+
+    def require_inputs(self, family: str) -> None:
+        """Refuse a family that has nothing to go by."""
+        if not self.dead_times:
+            raise ValueError(f"family {family!r} needs an input. Pass u, or name another family.")
+
     def enter(self, fit: FoldFit) -> Validated:
         """Validate a candidate, and keep it."""
         self.others.append(self.checks.validate(fit))
@@ -61,7 +72,18 @@ class Contest:
         )
 
     @property
+    def suits_simulators(self) -> bool:
+        """Whether this is a nonlinear plant with more than noise left to explain."""
+        plant = bool(self.dead_times) and self.suits_networks
+        return plant and self.is_nonlinear and has_room(self.least_errors)
+
+    @property
     def is_nonlinear(self) -> bool:
         """With no input, a gain only in the longest runs is luck: they are few in effect."""
         leads = ALL if self.dead_times else NEAR
         return any(self.gain(each, leads=leads) > thresholds.NONLINEAR for each in self.others)
+
+
+def has_room(errors: np.ndarray) -> bool:
+    """Where long runs are as good as one step, only noise is left to explain."""
+    return bool(np.any(errors[-1] > thresholds.ROOM_TO_GAIN * errors[0]))

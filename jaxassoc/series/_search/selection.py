@@ -10,6 +10,7 @@ import numpy as np
 from jaxassoc.series._model.committee import Candidate, Committee
 from jaxassoc.series._search import thresholds
 from jaxassoc.series._search.contest import Contest
+from jaxassoc.series._search.simulation import input_limits, simulation_errors
 from jaxassoc.series._search.timeline import FOLDS, Timeline, TooFew
 from jaxassoc.series._search.validation import Validated, Validation, input_lags
 
@@ -39,11 +40,14 @@ def select(contest: Contest, families: Container[str]) -> Found:
             "No usable model is left: the data are too few for this family, or its training "
             "diverged. Give more data, smaller sizes or a lower learning rate, or leave family out."
         )
-    errors = np.stack([each.errors for each in chosen], axis=1)
+    inputs, errors = timeline.u.shape[1], np.stack([each.errors for each in chosen], axis=1)
+    errors = simulation_errors(checks, chosen) if inputs else errors
     shares = weigh(errors).max(axis=(0, 2))
     kept = np.flatnonzero(shares >= min(thresholds.LEAST_WEIGHT, shares.max()))
     chosen, weights = [chosen[k] for k in kept], weigh(errors[:, kept])
-    runs = np.einsum("hco,crho->rho", weights, np.stack([each.runs for each in chosen]))
+    runs = np.einsum(
+        "hco,crho->rho", weights[: checks.leads], np.stack([each.runs for each in chosen])
+    )
     lags = max(int(each.fit.folds.lags) for each in chosen)
     bend = np.asarray(chosen[weights.sum(axis=(0, 2)).argmax()].fit.folds.bend, float)
     if linear[0].fit.family in families:  # to stand in for the others
@@ -53,9 +57,10 @@ def select(contest: Contest, families: Container[str]) -> Found:
             chosen.append(contest.modest)
     weights = np.pad(weights, ((0, 0), (0, len(chosen) - len(kept)), (0, 0)))
     weights = np.maximum(weights, thresholds.RESERVE).astype(timeline.dtype)
-    candidates, inputs = tuple(_refit(each, checks) for each in chosen), timeline.u.shape[1]
+    candidates = tuple(_refit(each, checks) for each in chosen)
     rows = max(input_lags(candidate, inputs) for candidate in candidates)
-    committee = Committee(candidates, weights, inputs, rows)
+    limits = input_limits(timeline, linear[0].fit.structure) if inputs else None
+    committee = Committee(candidates, weights, inputs, rows, limits)
     names = tuple(each.fit.name for each in chosen)
     return Found(committee, names, lags, runs, linear[0].runs, checks, timeline, bend)
 

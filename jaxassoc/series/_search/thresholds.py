@@ -15,6 +15,14 @@ SOLVED = 1e-8  # an error that leaves nothing to learn
 NONLINEAR = 1.15  # a gain over the linear models that shows the system not to be linear
 ROOM_TO_GAIN = 1.3  # the error of long runs over that of one step, below which only noise is left
 
+HOPELESS = 2  # a training error after the first stage, over the best validated error
+LONG_DATA = 4000  # samples, from which the folds share their starts
+
+# How long runs are judged
+QUIET_FOLD = 0.1  # of the best error, added to each fold's, so that a quiet one decides nothing
+OUT_OF_THE_RUNNING = 100  # times the best error of the short runs; no long run is tried
+NUDGE = 0.25  # the size of pulses that must not make an integrator drift, over the input's spread
+
 # An output is modelled by its differences while their error, over that of its levels, is below:
 DIFFERENCES_IF_TREND, DIFFERENCES_IF_SLOW, DIFFERENCES_OTHERWISE = 2.0, 1.25, 0.7
 TREND, SLOW = 0.15, 0.5  # shares of the variance between the folds; a trend goes one way

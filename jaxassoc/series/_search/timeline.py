@@ -85,6 +85,11 @@ class Timeline:
         """The most lags that leave enough of the data to learn from."""
         return max(1, min(self.length, len(self.measured)) // 4)
 
+    @property
+    def longest_run(self) -> int:
+        """The most steps that many runs can take within a fold."""
+        return max(1, min(self.length, len(self.y) // FOLDS) * 2 // 3)
+
     def window(self, x: np.ndarray, times: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Rows of x at each time plus each offset, (times, offsets, channels), or NaN outside."""
         at = times[:, None] + offsets

@@ -34,6 +34,8 @@ def compiled_runs(candidate: Candidate, checks: "Validation", memory: int = 0) -
         widths = [(0, n) for n in (0, *more, 0)]
         return np.pad(x, widths, constant_values=np.nan).astype(checks.timeline.dtype)
 
+    nets = jax.tree.map(lambda a: np.broadcast_to(a, (FOLDS, *a.shape[1:])), candidate.nets)
+    candidate = candidate._replace(nets=nets)
     runs = _runs(candidate, padded(y), padded(u), input_lags(candidate, inputs.shape[1]))
     return np.asarray(runs)[:, :count, past:steps]
 
@@ -64,6 +66,7 @@ class Validation:
     timeline: Timeline
     times: np.ndarray  # (runs,): the first row of each run, or 0 where a fold has too few
     leads: int
+    nudge: Any = 0.0  # added to the inputs of every run, (leads, 1)
 
     def window(self, x: np.ndarray, first: int, last: int) -> np.ndarray:
         """The rows of x around each start, (folds, starts, last − first, channels)."""
@@ -76,7 +79,9 @@ class Validation:
 
     def inputs(self, rows: int) -> np.ndarray:
         """The inputs of each run, after so many rows of their past."""
-        return self.window(self.timeline.held_inputs, -rows, self.leads)
+        u = self.window(self.timeline.held_inputs, -rows, self.leads)
+        u[:, :, rows:] += self.nudge
+        return u
 
     @cached_property
     def truth(self) -> np.ndarray:
@@ -102,10 +107,10 @@ class Validation:
         runs = self.runs(fit)
         return Validated(fit, runs, self.errors(runs))
 
-    def errors(self, runs: np.ndarray) -> np.ndarray:
+    def errors(self, runs: np.ndarray, which: Any = ALL) -> np.ndarray:
         """The mean squared error up to each lead, over the output's variance: (leads, outputs)."""
-        known = ~np.isnan(self.truth)
-        squares = np.where(known, (runs - self.truth) ** 2, 0)
+        known = ~np.isnan(self.truth[which])
+        squares = np.where(known, (runs[which] - self.truth[which]) ** 2, 0)
         mean = squares.sum(0).cumsum(0) / np.maximum(known.sum(0).cumsum(0), 1)
         return np.where(np.isfinite(mean), mean + EXACT, np.inf)
 
@@ -119,8 +124,7 @@ def validation(timeline: Timeline, lags: int) -> Validation:
     starts = [evenly(times[timeline.fold[times] == f], most) for f in range(FOLDS)]
     count = max(1, *map(len, starts))
     times = np.concatenate([np.pad(s, (0, count - len(s))) for s in starts])
-    leads = min(timeline.length, len(timeline.y) // FOLDS) * 2 // 3
-    return Validation(timeline, times, int(np.clip(leads, 1, LONGEST_RUN)))
+    return Validation(timeline, times, min(timeline.longest_run, LONGEST_RUN))
 
 
 def input_lags(candidate: Candidate, inputs: int) -> int:

@@ -4,6 +4,7 @@ import jax
 
 import jaxassoc
 from jaxassoc import series
+from tests import saved_plants
 from tests.devices.calls.common import signal
 from tests.saved import FOLDER
 
@@ -20,7 +21,8 @@ def each_model(function):
 @functools.cache
 def models():
     with jax.ensure_compile_time_eval():
-        return list(jaxassoc.load(FOLDER / "v1-models.npz")["value"]["models"].values())
+        old = jaxassoc.load(FOLDER / "v1-models.npz")["value"]["models"].values()
+        return [*old, *map(saved_plants.as_model, saved_plants.plants()[:2])]
 
 
 CALLS = {
@@ -33,4 +35,4 @@ CALLS = {
     ),
 }
 
-EXEMPT = {"series.fit": "searches on the host"}
+EXEMPT = {"series.fit": "searches on the host", "series.linearize": "chooses its order on the host"}
