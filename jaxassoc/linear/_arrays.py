@@ -1,5 +1,8 @@
 """The arguments that the functions of `linear` share."""
 
+from typing import Any
+
+import jax
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_array, check_representable, float_dtype, shape_error
@@ -25,13 +28,7 @@ def as_system(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     return x, y
 
 
-def floats(*arrays: Array) -> list[Array]:
-    """The arrays in their common float dtype."""
-    dtype = float_dtype(*arrays)
-    return [a.astype(dtype) for a in arrays]
-
-
-def float_system(x: Array, y: Array | None) -> tuple[Array, Array | None]:
-    """`floats`, for a system whose right side may be absent."""
-    arrays = floats(x) if y is None else floats(x, y)
-    return arrays[0], None if y is None else arrays[1]
+def floats(*arrays: Any) -> Any:
+    """The arrays in their common float dtype. None stays as it is."""
+    dtype = float_dtype(*jax.tree.leaves(arrays))
+    return jax.tree.map(lambda a: a.astype(dtype), arrays)

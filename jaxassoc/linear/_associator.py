@@ -73,7 +73,7 @@ def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Ar
             raise shape_error("weights", weights, str(expected), "They map a row of x to one of y.")
     if host := _offsets.in_float64(weights, x=x, y=y):
         x, y, weights = host
-        weights = _offsets.least_squares(x, y) if weights is None else weights
+        weights = _offsets.exact_weights(x, y) if weights is None else weights
         return _offsets.rounded(((x @ weights - y) ** 2).sum())
     return _residual(x, y, solve(x, y) if weights is None else weights)
 

@@ -16,7 +16,7 @@ from jaxassoc._core.jax import everywhere, jit, matmul
 from jaxassoc._core.loops import scan
 from jaxassoc._core.scale import magnitude
 from jaxassoc.linear import _equations, _offsets
-from jaxassoc.linear._arrays import as_matrix, as_system, float_system
+from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.linear._pivoting import are_alike
 
@@ -112,7 +112,7 @@ def _fit(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool
             return result._replace(value=_offsets.solve(x, level @ np.asarray(result.value)))
     x = as_float(x, "x")
     alike = _columns_alike(x)  # where that is known, it spares compiling the direct solver
-    return descend(x, y, *settings, any_units=is_traced(alike) or not alike)
+    return by_descent(x, y, *settings, any_units=is_traced(alike) or not alike)
 
 
 @jit()
@@ -121,7 +121,7 @@ def _columns_alike(x: Array) -> Array:
 
 
 @jit("max_steps", "optimizer", "history", "any_units", tuned=False)
-def descend(
+def by_descent(
     x: Array,
     y: Array | None,
     max_steps: int = MAX_STEPS,
@@ -134,7 +134,7 @@ def descend(
 
     A `y` of None stands for the identity.
     """
-    system = float_system(x, y)
+    system = floats(x, y)
     x, y = lax.stop_gradient(system)
     if tol is None:
         units = CONJUGATE_TOLERANCE if optimizer is None else OPTIMIZER_TOLERANCE
@@ -146,9 +146,8 @@ def descend(
     flip = y is None and x.shape[0] > x.shape[1] and optimizer is None and not history
     b = jnp.eye(x.shape[flip], dtype=x.dtype) if y is None else y.reshape(len(y), -1)
     if optimizer is None:
-        result = _conjugate_gradients(
-            (x / sizes).T if flip else x / sizes, b, max_steps, tol, history
-        )
+        a = (x / sizes).T if flip else x / sizes
+        result = _conjugate_gradients(a, b, max_steps, tol, history)
     else:
         result = _optimise(x, b, sizes, max_steps, tol, history, optimizer)
     value = (result.value.T if flip else result.value) / sizes.T
@@ -185,7 +184,7 @@ def _solved(x2: Array, w2: Array, error2: Array, slope2: Array, tol: Array) -> A
     return (error2 <= tol**2 * x2 * w2) | (slope2 <= tol**2 * x2 * error2)
 
 
-class _Search(NamedTuple):
+class _Position(NamedTuple):
     weights: Array
     loss: Array
     done: Array
@@ -193,16 +192,16 @@ class _Search(NamedTuple):
 
 
 def _run(
-    step: Callable[[_Search], _Search], start: _Search, max_steps: int, history: bool
-) -> tuple[_Search, Array, Array | None]:
-    def going(state: tuple[_Search, Array]) -> Array:
-        search, steps = state
-        return ~search.done.all() & ~jnp.isnan(search.loss) & (steps < max_steps)
+    step: Callable[[_Position], _Position], start: _Position, max_steps: int, history: bool
+) -> tuple[_Position, Array, Array | None]:
+    def going(state: tuple[_Position, Array]) -> Array:
+        at, steps = state
+        return ~at.done.all() & ~jnp.isnan(at.loss) & (steps < max_steps)
 
-    def advance(state: tuple[_Search, Array]) -> tuple[_Search, Array]:
+    def advance(state: tuple[_Position, Array]) -> tuple[_Position, Array]:
         return step(state[0]), state[1] + 1
 
-    def record(state: tuple[_Search, Array], _: None) -> tuple[tuple[_Search, Array], Array]:
+    def record(state: tuple[_Position, Array], _: None) -> tuple[tuple[_Position, Array], Array]:
         return lax.cond(going(state), advance, lambda state: state, state), state[0].loss
 
     state = start, jnp.zeros_like(start.loss, jnp.int32)
@@ -217,7 +216,7 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
     y_scale = magnitude(y, axis=0)
     y, x2 = y / y_scale, (x * x).sum()
 
-    def assess(w: Array, error: Array, direction: Array, before: Array) -> _Search:
+    def assess(w: Array, error: Array, direction: Array, before: Array) -> _Position:
         """Find the next direction. `before` is the squared slope that the last one began with."""
         slope = matmul(x.T, error)
         error2, slope2 = _squares(error), _squares(slope)
@@ -226,14 +225,14 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
         reachable = jnp.where(stalled, tol + DRIFT * jnp.finfo(x.dtype).eps, tol)
         done = _solved(x2, _squares(w), error2, slope2, reachable)
         direction = slope + jnp.where(done, 0, slope2 / before) * direction
-        return _Search(w, (error2 * y_scale**2).sum(), done, (error, direction, slope2))
+        return _Position(w, (error2 * y_scale**2).sum(), done, (error, direction, slope2))
 
-    def step(search: _Search) -> _Search:
-        error, direction, slope2 = search.rest
+    def step(at: _Position) -> _Position:
+        error, direction, slope2 = at.rest
         image = matmul(x, direction)
-        size = jnp.where(search.done, 0, slope2 / _squares(image))
-        after = assess(search.weights + size * direction, error - size * image, direction, slope2)
-        return after._replace(done=after.done | search.done)
+        size = jnp.where(at.done, 0, slope2 / _squares(image))
+        after = assess(at.weights + size * direction, error - size * image, direction, slope2)
+        return after._replace(done=after.done | at.done)
 
     zero = 0 * matmul(x.T, y)  # NaN where the data are
     end, steps, losses = _run(step, assess(zero, y, zero, y_scale), max_steps, history)
@@ -257,18 +256,18 @@ def _optimise(
     """The optimizer works in the user's units. It is judged, and answers, for X / sizes."""
     loss, scaled, y_scale = partial(_equations.squared_error, x, y), x / sizes, magnitude(y)
 
-    def assess(w: Array, state: optax.OptState) -> _Search:
+    def assess(w: Array, state: optax.OptState) -> _Position:
         error, grad = (matmul(x, w) - y) / y_scale, _equations.gradient(x, y, w)
         parts = scaled, w * sizes.T / y_scale, error, grad / sizes.T / y_scale / 2
         x2, w2, error2, slope2 = ((a * a).sum() for a in parts)
         done = _solved(x2, w2, error2, slope2, tol) & jnp.isfinite(w2 + error2)
         # A gradient too small for a float is no sign of a minimum.
         done &= (sizes.min() * y_scale.min() > jnp.finfo(x.dtype).tiny ** 0.75) | (error2 == 0)
-        return _Search(w, loss(w), done, (grad, state))
+        return _Position(w, loss(w), done, (grad, state))
 
-    def step(search: _Search) -> _Search:
-        grad, state = search.rest
-        return assess(*optimize.step(optimizer, search.weights, state, search.loss, grad, loss))
+    def step(at: _Position) -> _Position:
+        grad, state = at.rest
+        return assess(*optimize.step(optimizer, at.weights, state, at.loss, grad, loss))
 
     zero = 0 * matmul(x.T, y)
     end, steps, losses = _run(step, assess(zero, optimizer.init(zero)), max_steps, history)

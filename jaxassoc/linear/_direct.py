@@ -12,7 +12,7 @@ from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc._core.scale import magnitude
 from jaxassoc.linear import _offsets
-from jaxassoc.linear._arrays import as_matrix, as_system, float_system
+from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._factorise import apply_pseudoinverse, refined
 
 
@@ -90,7 +90,7 @@ def _first_method(x: Array, y: Array | None, ridge: Any, rtol: Any) -> tuple[Arr
 
 
 def _in_floats(x: Array, y: Array | None, ridge: Any, rtol: Any) -> tuple[Array, Any, Array, Array]:
-    x, y = float_system(x, y)
+    x, y = floats(x, y)
     if rtol is None:
         rtol = float(jnp.finfo(x.dtype).eps) * max(8, math.sqrt(max(x.shape)))
     ridge, rtol = (jnp.asarray(v, x.dtype) for v in (0 if ridge is None else ridge, rtol))

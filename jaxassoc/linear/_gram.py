@@ -7,42 +7,17 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import matmul
-from jaxassoc._core.sharding import devices_under
 
 SPLIT = 8  # the most blocks at each level, and the size of the smallest block
-HALVED_ABOVE = 256  # from this size, the arithmetic that symmetry spares outweighs the extra steps
 
 
 def gram(x: Array) -> Array:
     """The smaller of XXᵀ and XᵀX."""
-    tall = x.shape[0] > x.shape[1]
-
-    def products(a: Array, b: Array) -> Array:
-        return matmul(a.T, b) if tall else matmul(a, b.T)
-
-    if min(x.shape) <= HALVED_ABOVE or devices_under(x) > 1:
-        return products(x, x)
-    first, second = jnp.array_split(x, 2, int(tall))
-    return _symmetric(products(first, first), products(second, first), products(second, second))
+    return matmul(x.T, x) if x.shape[0] > x.shape[1] else matmul(x, x.T)
 
 
 def inverse(matrix: Array, least_pivot: float) -> Array:
     """The inverse of a positive definite matrix, or NaN if a pivot falls below `least_pivot`."""
-    if len(matrix) <= HALVED_ABOVE:
-        return _by_sweeps(matrix, least_pivot)
-    half = len(matrix) // 2
-    first = _by_sweeps(matrix[:half, :half], least_pivot)
-    mix = matmul(matrix[half:, :half], first)
-    second = _by_sweeps(matrix[half:, half:] - matmul(mix, matrix[:half, half:]), least_pivot)
-    below = -matmul(second, mix)
-    return _symmetric(first - matmul(mix.T, below), below, second)
-
-
-def _symmetric(first: Array, below: Array, second: Array) -> Array:
-    return jnp.block([[first, below.T], [below, second]])
-
-
-def _by_sweeps(matrix: Array, least_pivot: float) -> Array:
     n = len(matrix)
     if n == 1:
         return jnp.where(matrix >= least_pivot, 1 / matrix, jnp.nan)
@@ -58,7 +33,7 @@ def _by_sweeps(matrix: Array, least_pivot: float) -> Array:
         inside = (places >= start) & (places < start + size)
         own = (places - start)[None, :] == places[:size, None]
         rows = jnp.where(inside[None, :], -own.astype(rows.dtype), rows)
-        pivot = _by_sweeps(pivot, least_pivot)
+        pivot = inverse(pivot, least_pivot)
         update = rows.T * (pivot * rows) if size == 1 else matmul(rows.T, matmul(pivot, rows))
         return jnp.where(inside[:, None] | inside[None, :], 0, matrix) - update
 

@@ -71,7 +71,7 @@ def _apply(factors: tuple[Any, ...], y: Any) -> Any:
     return reduce(lambda a, factor: factor @ a, (*factors, *right)[::-1])
 
 
-def least_squares(x: Any, y: Any) -> Any:
+def exact_weights(x: Any, y: Any) -> Any:
     """X⁺Y in float64."""
     return _apply(_factorise(x, 0, None, np.float32), y)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from functools import partial
 from typing import Any
 
 import jax
@@ -9,31 +10,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    as_count,
-    as_setting,
-    check_option,
-    float_dtype,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_setting, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.similarity import contenders, hide, mix, softmax, sparsemax
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.modern._scores import (
-    SMALL_STORE,
-    Scores,
-    are_valid,
-    blur,
-    in_blocks,
-    measure_again,
-    score,
-)
-from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
+from jaxassoc.modern._scores import SMALL_STORE, Scored, are_valid, in_blocks, measure_again, score
+from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
 
 SHARPNESS = 30.0
 LEAST_BLOCK = 256
+DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
 SEPARATIONS = {"softmax": softmax, "sparsemax": sparsemax}
 
 
@@ -79,15 +66,15 @@ def retrieve(
         >>> retrieve([[1, 1], [2, 2], [100, 100]], [1.2, 0.9]).round(3).tolist()
         [1.0, 1.0]
     """
-    check_option("separation", separation, SEPARATIONS)
-    source = as_source(patterns, similarity, mask)
+    inputs.check_option("separation", separation, SEPARATIONS)
+    store = as_store(patterns, similarity, mask)
     if values is not None:
-        values, count = as_array(values, "values"), len(source.patterns)
+        values, count = inputs.as_array(values, "values"), len(store.patterns)
         if values.shape[:1] != (count,):
             raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
-    settings, steps = _as_settings(sharpness, beta), as_count("steps", steps)
-    queries, known = as_queries(queries, known, source)
-    return _retrieve(source, queries, known, values, settings, separation, steps)
+    settings, steps = _as_settings(sharpness, beta), inputs.as_count("steps", steps)
+    queries, known = as_queries(queries, known, store)
+    return _retrieve(store, queries, known, values, settings, SEPARATIONS[separation], steps)
 
 
 def energy(
@@ -107,8 +94,8 @@ def energy(
         >>> energy([[0, 0], [9, 9]], [1, 2], beta=1.0).round(3).item()
         5.0
     """
-    source = as_source(patterns, similarity, mask)
-    return _energy(source, as_queries(queries, None, source)[0], _as_settings(sharpness, beta))
+    store = as_store(patterns, similarity, mask)
+    return _energy(store, as_queries(queries, None, store)[0], _as_settings(sharpness, beta))
 
 
 def _as_settings(sharpness: Any, beta: Any) -> tuple[Any, Any]:
@@ -117,11 +104,10 @@ def _as_settings(sharpness: Any, beta: Any) -> tuple[Any, Any]:
     return as_setting("sharpness", sharpness, tiny), beta
 
 
-def _read(source: Source, settings: Any, *data: Any) -> tuple[Store, Any, Array]:
+def _read(store: Store, settings: Any, *data: Any) -> tuple[Store, Any, Array]:
     """The store, the settings in its dtype, and whether any pattern is left."""
-    dtype = float_dtype(source.patterns, *(a for a in data if a is not None))
-    store = source.read(dtype, with_beta=True)
-    settings = jax.tree.map(lambda a: jnp.asarray(a, dtype), settings)
+    store = prepared(store, data)
+    settings = jax.tree.map(lambda a: jnp.asarray(a, store.keys.dtype), settings)
     if store.mask is None:
         return store, settings, jnp.ones((), bool)
     # An empty bag shows its zeros, so that no NaN reaches the gradient of what bags share.
@@ -129,7 +115,7 @@ def _read(source: Source, settings: Any, *data: Any) -> tuple[Store, Any, Array]
     return dataclasses.replace(store, mask=store.mask | ~filled), settings, filled
 
 
-def _beta(scores: Scores, sharpness: Array, beta: Array | None) -> Array:
+def _beta(scores: Scored, sharpness: Array, beta: Array | None) -> Array:
     """β, in the units of the values."""
     limits = jnp.finfo(scores.top.dtype)
     if beta is not None:
@@ -143,29 +129,25 @@ def _floor(settings: Any) -> Any:
     return 0 if settings[1] is None else lax.rsqrt(lax.stop_gradient(settings[1]))
 
 
-def _sharpened(
-    finish: Any, store: Store, q: Array, known: Any, scores: Scores, settings: Any
-) -> Any:
-    """`finish(β · (score − best), scores)`. Blurred scores are measured again if it matters."""
-
-    def sharpen(scores: Scores) -> Array:
-        exponents = _beta(scores, *settings) * (scores.values - scores.top)
-        return finish(hide(exponents, store.mask), scores)
-
-    def ambiguous() -> Array:
-        count, _ = contenders(hide(scores.values, store.mask), scores.top - 2 * doubt)
-        return blurred & (count > 1)
-
+def _blur(scores: Scored) -> Any:
+    """How far cancellation may have moved the values near the top, or 0 if that is negligible."""
     if scores.own is None:
-        return sharpen(scores)
-    blurred = (doubt := blur(scores))[:, 0] > 0
-    unsure = lax.cond(everywhere(~blurred), lambda: blurred, ambiguous)
+        return 0
+    doubt = DOUBT * jnp.finfo(scores.top.dtype).eps * scores.own
+    return jnp.where(scores.own - scores.top <= doubt, doubt, 0)
 
-    @jax.checkpoint
-    def again() -> Array:
-        return sharpen(measure_again(store, q, known, scores, unsure, _floor(settings)))
 
-    return lax.cond(everywhere(~unsure), lambda: sharpen(scores), again)
+def _sharpen(store: Store, q: Array, known: Any, scores: Scored, settings: Any) -> Any:
+    """β · (score − best), and the scores, measured again where the blur hides a rival."""
+    if scores.own is not None:
+        blurred, bar = _blur(scores)[:, 0] > 0, scores.top - 2 * _blur(scores)
+        unsure = lax.cond(
+            everywhere(~blurred),
+            lambda: blurred,
+            lambda: blurred & (contenders(hide(scores.values, store.mask), bar)[0] > 1),
+        )
+        scores = measure_again(store, q, known, scores, unsure, _floor(settings))
+    return hide(_beta(scores, *settings) * (scores.values - scores.top), store.mask), scores
 
 
 def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, separate: Any) -> Any:
@@ -173,34 +155,27 @@ def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, se
     scores = score(store, q, known, _floor(settings))
 
     def blend() -> Array:
-        return _sharpened(lambda e, _: mix(separate(e), values), store, q, known, scores, settings)
+        return mix(separate(_sharpen(store, q, known, scores, settings)[0]), values)
 
     if store.patterns.size <= SMALL_STORE:
         return blend()
     negligible = math.log(len(values) / jnp.finfo(q.dtype).eps) / _beta(scores, *settings)
-    bar = scores.top - negligible - 2 * blur(scores)
+    bar = scores.top - negligible - 2 * _blur(scores)
     count, winners = contenders(hide(scores.values, store.mask), bar)
-    return lax.cond(
-        everywhere(count == 1), lambda: jnp.take(values, winners, 0, mode="clip"), blend
-    )
+    look_up = partial(jnp.take, values, winners, 0, mode="clip")
+    return lax.cond(everywhere(count == 1), look_up, blend)
 
 
-@jit("separation", "steps", tuned=False)
+@jit("separate", "steps", tuned=False)
 def _retrieve(
-    source: Source,
-    queries: Array,
-    known: Any,
-    values: Any,
-    settings: Any,
-    separation: str,
-    steps: int,
+    store: Store, queries: Array, known: Any, values: Any, settings: Any, separate: Any, steps: int
 ) -> Array:
-    store, settings, usable = _read(source, settings, queries, values)
-    dtype, separate = store.patterns.dtype, SEPARATIONS[separation]
+    store, settings, usable = _read(store, settings, queries, values)
+    dtype = store.keys.dtype
     origin = None if store.origin is None else store.origin.sum(0, keepdims=True).astype(dtype)
     # Only for "dot" do the queries keep the origin, which the patterns have lost.
     early = origin is not None and store.similarity == "dot"
-    patterns = store.patterns + origin if early else store.patterns  # type: ignore[operator]
+    patterns = store.patterns + origin if early else store.patterns
     if values is not None:
         table = values.reshape(len(values), -1).astype(dtype)
         if store.mask is not None:
@@ -227,17 +202,15 @@ def _retrieve(
 
 
 @jit(tuned=False)
-def _energy(source: Source, queries: Array, settings: Any) -> Array:
-    store, settings, usable = _read(source, settings, queries)
-
-    def free_energy(exponents: Array, scores: Scores) -> Array:
-        crowd = jnp.log(softmax(exponents).sum(-1, keepdims=True))
-        width = scores.unit[0] / _beta(scores, *settings) * scores.unit[1]
-        return -(scores.best + crowd * (width if settings[1] is None else 1 / settings[1]))[:, 0]
+def _energy(store: Store, queries: Array, settings: Any) -> Array:
+    store, settings, usable = _read(store, settings, queries)
 
     def run(q: Array, _: None) -> Array:
         scores = score(store, q, None, _floor(settings))
-        free = _sharpened(free_energy, store, q, None, scores, settings)
+        exponents, scores = _sharpen(store, q, None, scores, settings)
+        crowd = jnp.log(softmax(exponents).sum(-1, keepdims=True))
+        width = scores.unit[0] / _beta(scores, *settings) * scores.unit[1]
+        free = -(scores.best + crowd * (width if settings[1] is None else 1 / settings[1]))[:, 0]
         free += (q * q).sum(-1) / 2 if store.similarity == "dot" else 0
         return nan_unless(usable & are_valid(store, q), free)
 

@@ -25,10 +25,9 @@ EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
 GROUP = 8  # queries that a CPU measures again together
-DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
 
 
-class Scores(NamedTuple):
+class Scored(NamedTuple):
     """Each query's scores, which are best + (values − top) · unit[0] · unit[1].
 
     Attributes:
@@ -80,11 +79,11 @@ def is_distance(store: Store, known: Any) -> bool:
     return store.similarity == "euclidean" or (store.similarity == "cosine" and known is None)
 
 
-def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> Scores:
+def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> Scored:
     """Compare the known entries of each query with every pattern."""
     if not is_distance(store, known):
         others = {"dot": _by_dot, "cosine": _by_partial_cosine}
-        return others.get(store.similarity, _by_pairs)(store, q, known)  # type: ignore[arg-type]
+        return others.get(store.similarity, _by_pairs)(store, q, known)
     if store.patterns.size <= SMALL_STORE:
         return by_subtraction(store, q, known, floor, rank)
     moved = scaled(_query_points(store, q) - store.centre, store.scale)
@@ -100,21 +99,13 @@ def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> 
     return scores._replace(own=jnp.where(own > (FAR / 2**12) ** 2, jnp.inf, own))
 
 
-def blur(scores: Scores) -> Any:
-    """How far cancellation may have moved the values near the top, or 0 if that is negligible."""
-    if scores.own is None:
-        return 0
-    doubt = DOUBT * jnp.finfo(scores.top.dtype).eps * scores.own
-    return jnp.where(scores.own - scores.top <= doubt, doubt, 0)
-
-
 def measure_again(
-    store: Store, q: Array, known: Any, scores: Scores, unsure: Array, floor: Any = 0, rank: int = 1
-) -> Scores:
+    store: Store, q: Array, known: Any, scores: Scored, unsure: Array, floor: Any = 0, rank: int = 1
+) -> Scored:
     """The scores, by subtraction for each small group of queries that has an unsure one."""
 
     @partial(jax.checkpoint, prevent_cse=False)
-    def group(rows: Any) -> Scores:
+    def group(rows: Any) -> Scored:
         q, known, scores, unsure = rows
         exact = partial(by_subtraction, store, q, known, floor, rank)
         return lax.cond(everywhere(~unsure), lambda: scores, exact)
@@ -122,12 +113,13 @@ def measure_again(
     unit = tuple(jnp.broadcast_to(factor, scores.top.shape) for factor in scores.unit)
     scores = varying_like(scores._replace(unit=unit, own=None), q)  # type: ignore[arg-type]
     in_groups = partial(map_blocks, group, (q, known, scores, unsure))
-    return per_device(in_groups, cpu=min(GROUP, len(q)), accelerator=len(q))
+    again = partial(per_device, in_groups, cpu=min(GROUP, len(q)), accelerator=len(q))
+    return lax.cond(everywhere(~unsure), lambda: scores, jax.checkpoint(again))
 
 
 def by_subtraction(
     store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1, direct: bool = False
-) -> Scores:
+) -> Scored:
     """‖q − r‖² − ‖q − x‖² = (x − r) · (2q − x − r), for a pattern r that is about the nearest.
 
     That cancels neither for a near query nor for a distant one. Each query has a unit of its own,
@@ -137,10 +129,7 @@ def by_subtraction(
     p = _query_points(store, q)
     known = jnp.ones_like(p, bool) if known is None else known
     fixed = lax.stop_gradient((points, p))
-    near = _over_units(
-        lambda x, p, k: jnp.where(k, -jnp.abs(p - x), 0), jnp.min, direct, *fixed, known
-    )
-    near = hide(near, store.mask)
+    near = hide(_over_units(_gap, jnp.min, direct, *fixed, known), store.mask)
     nearest, tiny = near.max(-1, keepdims=True), jnp.finfo(q.dtype).tiny
     # Devices that share the patterns would gather for an `argmax`.
     place = contenders(near, nearest)[1] if devices_under(near) > 1 else near.argmax(-1)
@@ -176,20 +165,16 @@ def _top(values: Array, mask: Array | None) -> Array:
     return hide(values, mask).max(-1, keepdims=True)
 
 
-def _from_distances(store: Store, q: Array, values: Any, top: Any, own: Any, unit: Any) -> Scores:
+def _from_distances(store: Store, q: Array, values: Any, top: Any, own: Any, unit: Any) -> Scored:
     """The scores for squared distances of own − values, in this unit."""
     nearest = jnp.maximum(own - top, 0)
-    best, variance = (
-        -nearest * unit * unit,
-        store.variance * jnp.minimum(store.scale / unit, 2.0**40) ** 2,
-    )
+    best, units = -nearest * unit * unit, (unit, unit)
+    variance = store.variance * jnp.minimum(store.scale / unit, 2.0**40) ** 2
     if store.similarity == "cosine":
-        best = jnp.where((q == 0).all(-1, keepdims=True), 0, 1 + best / 2)
+        best, units = jnp.where((q == 0).all(-1, keepdims=True), 0, 1 + best / 2), (unit, unit / 2)
         variance *= _strength(best, q)
     reach = jnp.minimum(variance, jnp.maximum(nearest, jnp.finfo(q.dtype).eps * jnp.abs(top)))
-    return Scores(
-        values, top, best, (unit, unit / 2 if store.similarity == "cosine" else unit), reach
-    )
+    return Scored(values, top, best, units, reach)
 
 
 def _strength(cosine: Array, q: Array) -> Array:
@@ -197,27 +182,27 @@ def _strength(cosine: Array, q: Array) -> Array:
     return jnp.maximum(cosine * cosine, 1 / q.shape[-1])
 
 
-def _by_partial_cosine(store: Store, q: Array, known: Array) -> Scores:
+def _by_partial_cosine(store: Store, q: Array, known: Array) -> Scored:
     x = store.patterns / magnitude(store.patterns, -1)
     squares = dot(known.astype(q.dtype), x * x)
     values = dot(directions(q)[:, :-1], x) * lax.rsqrt(jnp.where(squares == 0, 1, squares))
     top = _top(values, store.mask)
     spread = store.variance * store.scale**2 * _strength(top, q) / 2
     reach = jnp.minimum(spread, jnp.maximum(1 - top, jnp.finfo(q.dtype).eps))
-    return Scores(values, top, top, (1, 1), reach)
+    return Scored(values, top, top, (1, 1), reach)
 
 
-def _by_dot(store: Store, q: Array, known: Any) -> Scores:
+def _by_dot(store: Store, q: Array, known: Any) -> Scored:
     size = magnitude(q, -1)
     values = dot(q / size, store.keys)
     top = _top(values, store.mask)
     centre = store.centre[0] + (0 if store.origin is None else store.origin.sum(0).astype(q.dtype))
     best = top * size * store.scale + matmul(q, centre)[:, None]
     # Half the squared distance stands in for the shortfall of a product.
-    return Scores(values, top, best, (size, store.scale), store.variance / 2 * store.scale / size)
+    return Scored(values, top, best, (size, store.scale), store.variance / 2 * store.scale / size)
 
 
-def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
+def _by_pairs(store: Store, q: Array, known: Any) -> Scored:
     """Manhattan distance, or the user's function."""
     limits, fixed = jnp.finfo(q.dtype), lax.stop_gradient(q)
     entries = jnp.ones_like(q, bool) if known is None else known
@@ -234,11 +219,7 @@ def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
         margin = high - low + 8 * limits.eps * jnp.abs(high) + limits.tiny**0.8
         inside = jnp.clip(fixed, low - margin, high + margin)
         perfect = outside = jnp.abs(fixed - inside).sum(-1, where=entries, keepdims=True)
-
-        def term(x: Array, q: Array, known: Array) -> Array:
-            return jnp.where(known, -jnp.abs(q - x), 0)
-
-        values = _over_units(term, jnp.sum, False, store.keys.T, inside + (q - fixed), entries)
+        values = _over_units(_gap, jnp.sum, False, store.keys.T, inside + (q - fixed), entries)
     values = jnp.maximum(values, limits.min / 4)
     top = _top(values, store.mask)
     shortfall = jnp.abs(perfect - top)
@@ -246,7 +227,7 @@ def _by_pairs(store: Store, q: Array, known: Any) -> Scores:
     spread = (top - values).mean(-1, where=usual, keepdims=True)
     # Sums over many units differ by a small share of their size.
     reach = jnp.fmin(spread, shortfall) / q.shape[-1] ** 0.5
-    return Scores(values, top, top - outside, (1, 1), reach)
+    return Scored(values, top, top - outside, (1, 1), reach)
 
 
 def compare(function: Any, query: Array, patterns: Array, known: Array) -> Array:
@@ -258,6 +239,10 @@ def compare(function: Any, query: Array, patterns: Array, known: Array) -> Array
             "and one pattern, each of shape (units,). Sum over the units."
         )
     return scores.astype(query.dtype)
+
+
+def _gap(x: Array, q: Array, known: Array) -> Array:
+    return jnp.where(known, -jnp.abs(q - x), 0)
 
 
 def _over_units(term: Any, reduce: Any, direct: bool, patterns: Array, *rows: Array) -> Array:

@@ -8,22 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count, float_dtype
+from jaxassoc._core.inputs import ArrayLike, as_count
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.similarity import hide
-from jaxassoc.modern._scores import (
-    EQUATIONS,
-    Scores,
-    are_valid,
-    by_subtraction,
-    compare,
-    in_blocks,
-    is_distance,
-    largest,
-    measure_again,
-    score,
-)
-from jaxassoc.modern._store import Similarity, Source, Store, as_queries, as_source
+from jaxassoc.modern import _scores
+from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
 
 SPARE = 8  # how many more than the k best are measured again, in case rounding misplaced them
 
@@ -66,33 +55,33 @@ def search(
         >>> found.indices.tolist(), found.scores.tolist()
         ([1, 2], [-1.0, -13.0])
     """
-    source, k = as_source(patterns, similarity, mask), as_count("k", k)
-    if k > len(source.patterns):
-        raise ValueError(f"k is {k}, but must be at most the {len(source.patterns)} patterns.")
-    return _search(source, *as_queries(queries, known, source), k)
+    store, k = as_store(patterns, similarity, mask, ranks=True), as_count("k", k)
+    if k > len(store.patterns):
+        raise ValueError(f"k is {k}, but must be at most the {len(store.patterns)} patterns.")
+    return _search(store, *as_queries(queries, known, store), k)
 
 
 @jit("k", tuned=False)
-def _search(source: Source, queries: Array, known: Array | None, k: int) -> Matches:
-    store = source.read(float_dtype(source.patterns, queries), with_beta=False)
+def _search(store: Store, queries: Array, known: Array | None, k: int) -> Matches:
+    store = prepared(store, queries)
 
     def run(q: Array, known: Array | None) -> Matches:
         values, places = _shortlist(*lax.stop_gradient((store, q)), known, k)
         indices, scores = jax.vmap(partial(_rank, store, k))(q, known, values, places)
-        valid = (are_valid(store, q) & ~jnp.isnan(values).any(-1))[:, None]
+        valid = (_scores.are_valid(store, q) & ~jnp.isnan(values).any(-1))[:, None]
         return Matches(jnp.where(valid, indices, -1), jnp.where(valid, scores, jnp.nan))
 
-    return in_blocks(run, store, queries, known, least=128)
+    return _scores.in_blocks(run, store, queries, known, least=128)
 
 
 def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array]:
     """The values and places of a few patterns, among which are surely the k best."""
     count = min(k + SPARE, len(store.patterns))
 
-    def best(scores: Scores) -> tuple[Array, Array]:
-        return largest(hide(scores.values, store.mask), count)
+    def best(scores: _scores.Scored) -> tuple[Array, Array]:
+        return _scores.largest(hide(scores.values, store.mask), count)
 
-    scores = score(store, q, known, rank=count)
+    scores = _scores.score(store, q, known, rank=count)
     values, places = best(scores)
     if scores.own is None:
         return values, places
@@ -106,7 +95,7 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     return lax.cond(
         everywhere(~unsure),
         lambda: (values, places),
-        lambda: best(measure_again(store, q, known, scores, unsure, rank=count)),
+        lambda: best(_scores.measure_again(store, q, known, scores, unsure, rank=count)),
     )
 
 
@@ -114,14 +103,14 @@ def _rank(store: Store, k: int, q: Array, known: Any, values: Array, places: Arr
     """Order one query's shortlist, and score it by the plain equation."""
     found = values > -jnp.inf
     rows = jnp.take(store.patterns, jnp.where(found, places, places[0]), 0, mode="clip")
-    if is_distance(store, known):
+    if _scores.is_distance(store, known):
         few = dataclasses.replace(store, patterns=rows, mask=None)
         entries = None if known is None else known[None]
-        values = by_subtraction(few, q[None], entries, direct=True).values[0]
+        values = _scores.by_subtraction(few, q[None], entries, direct=True).values[0]
     if store.similarity == "dot" and store.origin is not None:
         rows += store.origin.sum(0, keepdims=True).astype(q.dtype)
-    function = store.similarity if callable(store.similarity) else EQUATIONS[store.similarity]
-    scores = compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
+    function = _scores.EQUATIONS.get(store.similarity, store.similarity)
+    scores = _scores.compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
     scores, values = (jnp.where(found, a, -jnp.inf) for a in (scores, values))
     order = jnp.lexsort((places, -lax.stop_gradient(scores), -lax.stop_gradient(values)))[:k]
     scores = scores[order]

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import jax
@@ -9,19 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    as_known,
-    as_mask,
-    as_rows,
-    check_option,
-    check_representable,
-    float_dtype,
-    is_traced,
-    is_wide,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, float_dtype, is_traced, shape_error
 from jaxassoc._core.jax import afresh, jit, matmul
 from jaxassoc._core.scale import finite_or_nan, magnitude, quartiles
 
@@ -37,43 +27,18 @@ OFFSET = 16  # a column's offset is taken out on the host from this many times i
 class Store:
     """The result of `store`, a pytree. Its fields are not for outside use."""
 
-    patterns: Array  # less the origin, and zero where hidden
-    mask: Array | None
-    origin: Array | None  # a large offset of host data, as the sum of two rows
-    keys: Array  # moved by the centre and divided by the scale, or for Manhattan just transposed
-    centre: Array  # for Manhattan, the least and the greatest of each unit
-    scale: Array
-    squares: Array  # of each key, and NaN for one that is not finite
-    variance: Array  # of the keys
-    similarity: Similarity = dataclasses.field(metadata={"static": True})
+    patterns: Any  # less the origin. Once prepared, zero where hidden
+    mask: Any
+    origin: Any  # a large offset of host data, as the sum of two rows
+    similarity: Any = dataclasses.field(metadata={"static": True})
+    keys: Any = None  # moved by the centre and divided by the scale. For Manhattan, just transposed
+    centre: Any = None  # for Manhattan, the least and the greatest of each unit
+    scale: Any = None
+    squares: Any = None  # of each key, and NaN for one that is not finite
+    variance: Any = None  # of the keys
 
     def __repr__(self) -> str:
         return f"Store(shape={jnp.shape(self.patterns)}, similarity={self.similarity!r})"
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False)
-class Source:
-    """Checked patterns, or a store, and the mask that a call lays over them."""
-
-    patterns: Any
-    mask: Array | None
-    origin: Array | None
-    prepared: Store | None
-    similarity: Similarity = dataclasses.field(metadata={"static": True})
-
-    def read(self, dtype: Any, with_beta: bool) -> Store:
-        """The store. A further mask changes the patterns' variance, and so β, but no score."""
-        mask, old = self.mask, self.prepared
-        if old is not None and old.mask is not None:
-            mask = old.mask if mask is None else mask & old.mask
-        if (
-            old is not None
-            and old.keys.dtype == dtype
-            and not (with_beta and self.mask is not None)
-        ):
-            return dataclasses.replace(old, mask=mask, similarity=self.similarity)
-        return _prepare(self.patterns.astype(dtype), mask, self.origin, self.similarity)
 
 
 def store(
@@ -90,44 +55,39 @@ def store(
         >>> store([[1, 1], [2, 2], [9, 9]], similarity="manhattan")
         Store(shape=(3, 2), similarity='manhattan')
     """
-    source = as_source(patterns, similarity, mask)
-    name = "function" if callable(similarity) else similarity  # which is not called here
-    return dataclasses.replace(
-        _store(dataclasses.replace(source, similarity=name)), similarity=similarity
-    )
+    given = as_store(patterns, similarity, mask)
+    if not callable(similarity):
+        return prepared(given)
+    # The function is not called here, so a new one must not compile this again.
+    return replace(prepared(replace(given, similarity="function")), similarity=similarity)
 
 
-@jit()
-def _store(source: Source) -> Store:
-    return source.read(float_dtype(source.patterns), with_beta=True)
-
-
-def as_source(patterns: Any, similarity: Similarity | None, mask: Any) -> Source:
-    """Check the arguments that say what is stored."""
-    prepared = patterns if isinstance(patterns, Store) else None
-    if prepared is not None and similarity not in (None, prepared.similarity):
+def as_store(patterns: Any, similarity: Similarity | None, mask: Any, ranks: bool = False) -> Store:
+    """Check what is stored. A further mask changes a store's β, but not how it `ranks`."""
+    given = patterns if isinstance(patterns, Store) else Store(patterns, None, None, similarity)
+    if similarity not in (None, given.similarity):
         raise ValueError(
-            f"similarity is {similarity!r}, but the store was made for {prepared.similarity!r}. "
+            f"similarity is {similarity!r}, but the store was made for {given.similarity!r}. "
             "Leave it out, or make another store."
         )
-    similarity = (
-        prepared.similarity if prepared else "euclidean" if similarity is None else similarity
-    )
-    if not callable(similarity):
-        check_option("similarity", similarity, ("euclidean", "cosine", "dot", "manhattan"))
-    rows = as_rows(prepared.patterns if prepared else patterns, "patterns")
-    if mask is not None and (mask := as_mask(mask, "mask")).shape != rows.shape[:1]:
-        remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
-        raise shape_error("mask", mask, str(rows.shape[:1]), remedy)
-    origin = prepared.origin if prepared else None
-    if is_wide(rows):
+    kind = "euclidean" if given.similarity is None else given.similarity
+    if not callable(kind):
+        inputs.check_option("similarity", kind, ("euclidean", "cosine", "dot", "manhattan"))
+    rows, origin = inputs.as_rows(given.patterns, "patterns"), given.origin
+    if mask is not None:
+        if (mask := inputs.as_mask(mask, "mask")).shape != rows.shape[:1]:
+            remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
+            raise shape_error("mask", mask, str(rows.shape[:1]), remedy)
+        mask = mask if given.mask is None else mask & given.mask
+        given = replace(given, mask=mask, keys=given.keys if ranks else None)
+    if inputs.is_wide(rows):
         shown = rows if mask is None or is_traced(mask) else rows[np.asarray(mask)]
-        check_representable("patterns", shown)
-        if similarity in ("euclidean", "dot", "manhattan") and len(shown):
+        inputs.check_representable("patterns", shown)
+        if kind in ("euclidean", "dot", "manhattan") and len(shown):
             origin = _origin(shown)
         rows = rows if origin is None else (rows - origin.sum(0, dtype=float)).astype(np.float32)
-    similarity = afresh(similarity) if callable(similarity) else similarity
-    return Source(rows, mask, origin, prepared, similarity)
+    kind = afresh(kind) if callable(kind) else kind
+    return replace(given, patterns=rows, origin=origin, similarity=kind)
 
 
 def _origin(rows: Any) -> Any:
@@ -141,19 +101,20 @@ def _origin(rows: Any) -> Any:
     return np.array([offset, offset - np.float32(offset)], np.float32) if offset.any() else None
 
 
-def as_queries(queries: Any, known: Any, source: Source) -> tuple[Any, Any]:
+def as_queries(queries: Any, known: Any, store: Store) -> tuple[Any, Any]:
     """Check the queries, and take the patterns' origin out of them if distances are compared."""
-    queries, units, origin = as_array(queries, "queries"), source.patterns.shape[1], source.origin
+    queries = inputs.as_array(queries, "queries")
+    units, origin = store.patterns.shape[1], store.origin
     if queries.shape[-1:] != (units,):
         remedy = "Make each query as long as a pattern, and flatten images."
         raise shape_error("queries", queries, f"(..., {units})", remedy)
-    if origin is not None and source.similarity != "dot":
+    if origin is not None and store.similarity != "dot":
         if is_traced(origin) or is_traced(queries):
             high, low = jnp.expand_dims(origin, range(1, queries.ndim))
             queries = queries.astype(float_dtype(queries)) - high - low
         else:
             queries = np.float32(np.asarray(queries) - np.asarray(origin).sum(0, dtype=float))
-    return queries, None if known is None else as_known(known, queries)
+    return queries, None if known is None else inputs.as_known(known, queries)
 
 
 def directions(rows: Array) -> Array:
@@ -177,7 +138,15 @@ def _median(rows: Array) -> Array:
     return rows
 
 
-def _prepare(patterns: Array, mask: Array | None, origin: Any, similarity: Similarity) -> Store:
+def prepared(store: Store, *data: Any) -> Store:
+    """The store, ready for these data."""
+    dtype = float_dtype(store.patterns, *jax.tree.leaves(data))
+    return store if store.keys is not None and store.keys.dtype == dtype else _prepare(store, dtype)
+
+
+@jit("dtype")
+def _prepare(store: Store, dtype: Any) -> Store:
+    patterns, mask, similarity = store.patterns.astype(dtype), store.mask, store.similarity
     places: Any = np.arange(9) * len(patterns) // 9
     if mask is not None:
         patterns = jnp.where(mask[:, None], patterns, 0)
@@ -200,10 +169,7 @@ def _prepare(patterns: Array, mask: Array | None, origin: Any, similarity: Simil
     if similarity in ("euclidean", "cosine"):
         keys = jnp.concatenate([keys, squares[:, None]], 1)
     elif similarity == "manhattan":
-        fixed = lax.stop_gradient(patterns)
-        shown = jnp.isfinite(fixed) & (True if mask is None else mask[:, None])
-        keys = patterns.T
-        centre = jnp.stack(
-            [jnp.where(shown, fixed, centre).min(0), jnp.where(shown, fixed, centre).max(0)]
-        )
-    return Store(patterns, mask, origin, keys, centre, scale, squares, variance, similarity)
+        shown = jnp.isfinite(patterns) & (True if mask is None else mask[:, None])
+        fixed = jnp.where(shown, lax.stop_gradient(patterns), centre)
+        keys, centre = patterns.T, jnp.stack([fixed.min(0), fixed.max(0)])
+    return Store(patterns, mask, store.origin, similarity, keys, centre, scale, squares, variance)

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxassoc import linear
-from jaxassoc.linear import _gram
 from tests.linear.problems import KINDS, error, exact, matrix, tolerance
 
 Y = np.random.default_rng(1).normal(size=(11, 3)).astype(np.float32)
@@ -36,14 +35,6 @@ def test_pinv_at_sizes_with_one_and_three_levels_of_blocks(shape):
     for kind in "random", 1e3:
         x = matrix(kind, shape=shape)
         assert error(linear.pinv(x), exact(x)) < tolerance(x)
-
-
-@pytest.mark.parametrize("shape", [(259, 700), (700, 259)])
-def test_a_large_gram_matrix_is_formed_and_inverted_in_halves(shape):
-    x = matrix("random", shape=shape)
-    wide = np.float64(x if len(x) == 259 else x.T) / 26
-    inverse = jax.jit(lambda x: _gram.inverse(_gram.gram(x / 26), least_pivot=0.01))(x)
-    assert error(inverse, np.linalg.inv(wide @ wide.T)) < 1e-5
 
 
 def test_the_pseudoinverse_of_zero_is_zero():

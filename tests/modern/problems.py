@@ -1,6 +1,7 @@
 """Awkward patterns of one shape, and a brute force with more digits than float64."""
 
 import numpy as np
+import pytest
 
 LARGE, SMALL = (150, 40), (20, 5)
 KINDS = [
@@ -15,6 +16,15 @@ KINDS = [
     "distant",
     "bits",
 ]
+CASES = pytest.mark.parametrize(
+    ("similarity", "shape"),
+    [
+        ("euclidean", LARGE),
+        pytest.param("manhattan", LARGE, marks=pytest.mark.slow),
+        pytest.param("euclidean", SMALL, marks=pytest.mark.slow),
+        pytest.param("cosine", LARGE, marks=pytest.mark.slow),
+    ],
+)
 
 
 def awkward(kind, seed=0, shape=LARGE):

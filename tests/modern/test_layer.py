@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from jaxassoc import modern
-from tests.modern.problems import KINDS, LARGE, SMALL, awkward, scores
+from tests.modern.problems import CASES, KINDS, LARGE, SMALL, awkward, scores
 
 SLOW = pytest.mark.slow
 
@@ -19,15 +19,7 @@ def length(q, x):
     return -jnp.linalg.norm(q - x)
 
 
-@pytest.mark.parametrize(
-    ("similarity", "shape"),
-    [
-        ("euclidean", LARGE),
-        pytest.param("manhattan", LARGE, marks=SLOW),
-        pytest.param("euclidean", SMALL, marks=SLOW),
-        pytest.param("cosine", LARGE, marks=SLOW),
-    ],
-)
+@CASES
 @settings(max_examples=40)
 @given(st.sampled_from(KINDS), st.integers(0, 99))
 def test_sharp_retrieval_finds_the_nearest_pattern(similarity, shape, kind, seed):

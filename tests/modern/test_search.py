@@ -9,7 +9,7 @@ from jax.sharding import AxisType
 import jaxassoc
 from jaxassoc import modern
 from tests.devices.jobs import split
-from tests.modern.problems import KINDS, LARGE, SMALL, awkward, scores
+from tests.modern.problems import CASES, KINDS, SMALL, awkward, scores
 
 SLOW = pytest.mark.slow
 
@@ -27,15 +27,7 @@ def assert_exact(found, wanted, rounding=1e-5):
         np.testing.assert_allclose(found.scores, np.float32(got), rtol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("similarity", "shape"),
-    [
-        ("euclidean", LARGE),
-        pytest.param("manhattan", LARGE, marks=SLOW),
-        pytest.param("euclidean", SMALL, marks=SLOW),
-        pytest.param("cosine", LARGE, marks=SLOW),
-    ],
-)
+@CASES
 @settings(max_examples=40)
 @given(st.sampled_from(KINDS), st.integers(0, 99))
 def test_search_equals_brute_force(similarity, shape, kind, seed):

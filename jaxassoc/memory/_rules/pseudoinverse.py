@@ -9,7 +9,7 @@ from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, ch
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._pairs import Pairs, as_pairs
 from jaxassoc.bits._twovalued import failed
-from jaxassoc.linear._descent import descend
+from jaxassoc.linear._descent import by_descent
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._base import TRAITS, Traits
 from jaxassoc.memory._forms import Factors, Matrix, from_product
@@ -89,5 +89,5 @@ def _invert(x: Array, ridge: Any, solver: str) -> tuple[Array, Array | None]:
         # The ridge answer is a corner of the pseudoinverse of X, extended by √λ I.
         extension = jnp.sqrt(jnp.asarray(ridge, x.dtype)) * jnp.eye(min(x.shape), dtype=x.dtype)
         x = jnp.concatenate([x, extension], axis=int(pairs <= inputs))
-    result = descend(x, None)
+    result = by_descent(x, None)
     return result.value[:inputs, :pairs], result.converged
