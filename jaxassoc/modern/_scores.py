@@ -24,6 +24,7 @@ EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
 """The score of one query and one pattern. `score` gives these for all pairs, with less rounding."""
 
 SMALL_STORE = 2**12  # up to this many numbers, no shortcut is worth its check
+FOLDS = 16  # a maximum is vectorised and shared among threads, and `top_k` is not
 GROUP = 8  # queries that a CPU measures again together
 
 
@@ -152,9 +153,17 @@ def by_subtraction(
 
 def largest(values: Array, count: int) -> tuple[Array, Array]:
     """The greatest values of each row, and their places."""
+    width, places = values.shape[1] // FOLDS, None
+    if width > FOLDS * count and devices_under(values) == 1:
+        # Fold the row: the best lie in the columns of greatest maxima, or in what is left over.
+        _, columns = largest(values[:, : FOLDS * width].reshape(-1, FOLDS, width).max(1), count)
+        rest = jnp.arange(FOLDS * width, values.shape[1], dtype=jnp.int32)
+        folds = [columns + fold * width for fold in range(FOLDS)]
+        places = jnp.hstack([*folds, jnp.tile(rest, (len(values), 1))])
+        values = jnp.take_along_axis(values, places, 1)
     # Without the barrier, XLA merges later slices into this one, and then sorts the whole row.
-    values, places = lax.top_k(values, count)
-    return lax.optimization_barrier(values), lax.optimization_barrier(places)
+    best, among = map(lax.optimization_barrier, lax.top_k(values, count))
+    return best, among if places is None else jnp.take_along_axis(places, among, 1)
 
 
 def _query_points(store: Store, q: Array) -> Array:

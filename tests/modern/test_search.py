@@ -46,6 +46,13 @@ def test_search_reads_neither_hidden_rows_nor_unknown_entries(similarity):
     assert_exact(modern.search(stored, q, 4, mask=mask, known=known), wanted)
 
 
+def test_a_long_store_is_searched_to_its_last_row():
+    x, _ = awkward("plain", shape=(50_021, 3))
+    q, mask = x[[0, 777, -1]], np.arange(len(x)) % 5 != 2
+    wanted = np.where(mask, scores(x, q, "euclidean"), -np.inf)
+    assert_exact(modern.search(x, q, 4, mask=mask), wanted)
+
+
 def test_a_store_carries_its_mask_and_says_where_nothing_is_found():
     x, q = awkward("plain", shape=SMALL)
     x[3:], q[0, 0] = np.inf, np.nan
