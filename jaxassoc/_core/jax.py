@@ -25,11 +25,6 @@ def matmul(a: Array, b: Array) -> Array:
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
 
 
-def by_device(*, cpu: T, accelerator: T) -> T:
-    """A setting that changes speed alone. A CPU wants work to fit its cache, others few steps."""
-    return cpu if jax.default_backend() == "cpu" else accelerator
-
-
 def per_device(function: Callable[[T], Any], *, cpu: T, accelerator: T) -> Any:
     """`function(setting)`, with the setting of the device on which the work runs.
 
