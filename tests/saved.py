@@ -13,7 +13,7 @@ import numpy as np
 
 import jaxassoc
 from jaxassoc import analysis, delay, fir, linear, memory, rnn, series
-from jaxassoc._files.versions import VERSION
+from jaxassoc._files.classes import VERSION
 
 FOLDER = Path(__file__).parent / "saved_files"
 KEY = jax.random.key(0)

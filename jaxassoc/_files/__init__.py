@@ -8,9 +8,9 @@ from typing import IO, Any
 import numpy as np
 
 from jaxassoc._core.loops import on_cpu
+from jaxassoc._files.classes import VERSION
 from jaxassoc._files.draft import draft_of
 from jaxassoc._files.nodes import Unsupported, decode, encode
-from jaxassoc._files.versions import VERSION
 
 HEADER = "jaxassoc"
 

@@ -10,8 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxassoc._core.inputs import is_traced
-from jaxassoc._files.classes import CLASSES, MIGRATIONS
-from jaxassoc._files.versions import migrate
+from jaxassoc._files.classes import CLASSES, migrate
 
 _NAMES = {container: name for name, container in CLASSES.items()}
 
@@ -99,7 +98,7 @@ def decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
             }
         case {"class": name, "fields": fields}:
             fields = {field: decode(item, arrays, version) for field, item in fields.items()}
-            name, fields = migrate(MIGRATIONS, version, name, fields)
+            name, fields = migrate(version, name, fields)
             if name not in CLASSES:
                 raise Unsupported(f"holds a {name!r}, which this release lacks. Upgrade jaxassoc.")
             return CLASSES[name](**fields)

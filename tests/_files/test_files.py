@@ -11,12 +11,10 @@ import numpy as np
 import pytest
 
 import jaxassoc
-from jaxassoc import fir, memory, series
+from jaxassoc import fir, memory
 from jaxassoc._files.classes import CLASSES
+from jaxassoc.series._families.base import Family
 from tests.saved import BITS, FOLDER, KEY, SIGNAL, all_kinds
-
-# Settings for `fit`, which may hold an optimizer.
-FAMILIES = series.ARX, series.Polynomial, series.NARX, series.FIR, series.Recurrent
 
 
 @pytest.fixture
@@ -47,7 +45,7 @@ def test_every_container_has_a_name_in_the_format_and_a_kept_file():
         for name in module.__all__:
             value = getattr(module, name)
             container = hasattr(value, "_fields") or hasattr(value, "__dataclass_fields__")
-            if container and value not in FAMILIES:
+            if container and not issubclass(value, Family):  # settings, maybe with an optimizer
                 assert value in CLASSES.values(), f"{module.__name__}.{name}"
 
 
