@@ -9,13 +9,7 @@ from jaxassoc.analysis._identity import Kind, identify
 from jaxassoc.analysis._stability import stable
 
 LISTED = 12
-
-
-class Ends(NamedTuple):
-    """The last state of each cue, and whether it is at rest."""
-
-    states: np.ndarray
-    resting: np.ndarray
+Ends = tuple[np.ndarray, np.ndarray]  # the last state of each cue, and whether it is at rest
 
 
 class Attempt(NamedTuple):
@@ -36,9 +30,9 @@ class Attempt(NamedTuple):
         """Recall the cues, or with targets make one pass."""
         if self.targets is not None:
             outputs = np.asarray(memory.associate(mem, self.cues))
-            return Ends(outputs, np.ones(outputs.shape[:-1], bool))
+            return outputs, np.ones(outputs.shape[:-1], bool)
         end = memory.recall(mem, self.cues, known=self.known, active=self.active, update=update)
-        return Ends(np.asarray(end.state), np.asarray(end.converged))
+        return np.asarray(end.state), np.asarray(end.converged)
 
     def kept(self, mem: memory.Memory, states: np.ndarray) -> np.ndarray:
         """Which of these states one update leaves as they are, or takes to their target."""
@@ -48,19 +42,18 @@ class Attempt(NamedTuple):
 
     def exact(self, ends: Ends) -> np.ndarray:
         """Which cues ended where they should."""
-        return ends.resting & (ends.states == self.wanted).all(-1)
+        return ends[1] & (ends[0] == self.wanted).all(-1)
 
-    def score(self, mem: memory.Memory) -> int:
-        """How many cues end where they should. Without cues, how many patterns are stable."""
-        if self.cues is None:
-            return int(self.kept(mem, self.patterns).sum())
-        return int(self.exact(self.run(mem)).sum())
+    def score(self, rule: Any) -> int:
+        """How many cues this rule recalls. Without cues, how many patterns it stores."""
+        mem = rule(self.patterns) if self.targets is None else rule(self.patterns, self.targets)
+        hits = self.kept(mem, self.patterns) if self.cues is None else self.exact(self.run(mem))
+        return int(hits.sum())
 
     def describe(self, ends: Ends) -> list[str]:
         """A sentence for each way in which cues ended."""
-        states, resting = ends
-        kind, _, distance, _ = map(np.asarray, identify(self.wanted, states))
-        errors = (states != self.wanted).sum(-1)
+        kind, _, distance, _ = map(np.asarray, identify(self.wanted, ends[0]))
+        errors, resting = (ends[0] != self.wanted).sum(-1), ends[1]
         spurious = resting & (kind == Kind.SPURIOUS)
         endings = {
             "cycled or never came to rest": ~resting,
@@ -98,7 +91,7 @@ class Attempt(NamedTuple):
                 f"Ambiguity: {count} of the cues that failed are nearer another pattern than their "
                 "own, so no rule can be expected to recall them."
             )
-        if not ends.resting.all() and self.active is None:
+        if not ends[1].all() and self.active is None:
             count = self.exact(self.run(mem, "async")).sum()
             if count > (~failed).sum():
                 causes["cycles"] = f'Cycles: with update="async", {count} are recalled exactly.'

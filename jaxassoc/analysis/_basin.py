@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,19 +11,13 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc import memory
+from jaxassoc._core import inputs
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_count,
-    as_key,
-    check_option,
-    check_range,
-    shape_error,
-)
+from jaxassoc._core.inputs import ArrayLike, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc.analysis._equations import basin_index
-from jaxassoc.bits._packed import random_subsets, unpack
-from jaxassoc.bits._twovalued import as_bits, nan_unless, recode
+from jaxassoc.bits._packed import random_subsets
+from jaxassoc.bits._twovalued import nan_unless, recode
 
 ENUMERATED_UNITS = 16  # up to here, every cue is tried
 MOST_DISTANCES = 512  # beyond this many, some are measured and the rest interpolated
@@ -65,31 +60,24 @@ def basin(
     Up to 16 units it is exact. Beyond, each distance with more than `samples` cues is sampled.
     Beyond 1,024 units, about 512 evenly spaced distances are measured, and the rest interpolated.
 
-    Args:
-        key: Draws the cues.
-        mem: Any memory.
-        pattern: One two-valued row. Use `jax.vmap` for many.
-        recurrent: Whether a cue must come to rest on the pattern, or reach it in one pass.
-        target: Where cues should end, if not on the pattern.
-        samples: The cues to draw at each distance.
-        update: As in `memory.recall`. "async" goes in index order.
-        max_steps: As in `memory.recall`.
+    `pattern` is one two-valued row, and `target` where its cues should end, if not on it. With
+    `recurrent` they must come to rest there, and otherwise reach it in one pass. `update` and
+    `max_steps` are as in `memory.recall`, and "async" goes in index order.
 
     Examples:
         >>> x = [[1] * 10, [1] * 6 + [0] * 4]
         >>> round(float(basin(jax.random.key(0), memory.hebbian(x), x[0]).index) * 30)
         127
     """
-    check_option("update", update, ("sync", "async"))
-    pattern = memory.Memory.as_cues(mem, pattern, "pattern", recurrent=recurrent)
-    target = pattern if target is None else as_bits(target, "target")
+    inputs.check_option("update", update, ("sync", "async"))
+    pattern = recode(memory.Memory.as_cues(mem, pattern, "pattern", recurrent=recurrent), "pattern")
+    target = pattern if target is None else recode(target, "target")
     for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):
         if row.shape != (units,):
             raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
-    settings = as_count("samples", samples, 2), update, as_count("max_steps", max_steps)
-    check_range("samples", samples, 2, MOST_SAMPLES)
-    pattern, target = recode(pattern, "pattern"), recode(target, "target")
-    return _basin(as_key(key), mem, pattern, target, bool(recurrent), *settings)
+    inputs.check_range("samples", samples := inputs.as_count("samples", samples), 2, MOST_SAMPLES)
+    how = (update, inputs.as_count("max_steps", max_steps)) if recurrent else None
+    return _basin(inputs.as_key(key), mem, pattern, target, samples, how)
 
 
 def _enumerate(units: int, samples: int) -> list[np.ndarray]:
@@ -104,17 +92,9 @@ def _enumerate(units: int, samples: int) -> list[np.ndarray]:
     return shells
 
 
-@jit("recurrent", "samples", "update", "max_steps")
-def _basin(
-    key: Array,
-    mem: memory.Memory,
-    pattern: Array,
-    target: Array,
-    recurrent: bool,
-    samples: int,
-    update: str,
-    max_steps: int,
-) -> Basin:
+@jit("samples", "how")
+def _basin(key: Array, mem: Any, pattern: Array, target: Array, samples: int, how: Any) -> Basin:
+    """`how` is the update and the most steps of a recall, or None for one pass."""
     units, dtype = len(pattern), pattern.dtype
     shells, every = _enumerate(units, samples), np.arange(units // 2 + 1)
     sampled = every[len(shells) :]
@@ -128,13 +108,12 @@ def _basin(
         # An enumerated cue has its flips listed, and a sampled one has none listed.
         flips = jnp.take(listed, number, 0, mode="fill", fill_value=False)
         if len(sampled):
-            drawn = jnp.where(number < len(listed), 0, distance).astype(jnp.uint32)
-            chosen = random_subsets(jax.random.fold_in(key, number[0]), drawn, units)
-            flips |= unpack(chosen, units, dtype) > 0
+            drawn, among = jnp.where(number < len(listed), 0, distance), jnp.ones(units, bool)
+            flips |= random_subsets(jax.random.fold_in(key, number[0]), drawn, among)
         cues = flips ^ (pattern[None] > 0)
-        if not recurrent:
+        if how is None:
             return ((memory.associate(mem, cues) > 0) == (target[None] > 0)).all(1)
-        end = memory.recall(mem, cues, update=update, max_steps=max_steps)
+        end = memory.recall(mem, cues, update=how[0], max_steps=how[1])
         return end.converged & ((end.state > 0) == (target[None] > 0)).all(1)
 
     shell = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
@@ -148,18 +127,10 @@ def _basin(
     hedged = nan_unless(valid, (hits + 1) / (trials + 2))
     variances = hedged * (1 - hedged) * jnp.asarray((measured >= len(shells)) / samples, dtype)
     # How much each measured share counts in the index, through those interpolated from it.
-    weights = [np.interp(every, measured, measured == h) @ every for h in measured]
-    weight = jnp.asarray(weights, dtype)
-
-    def spread(values: Array) -> Array:
-        if len(measured) == len(every):
-            return values
-        return jnp.interp(every.astype(dtype), measured.astype(dtype), values)
-
-    return Basin(
-        spread(shares),
-        basin_index(spread(shares)),
-        spread(jnp.sqrt(variances)),
-        jnp.sqrt((weight**2 * variances).sum()),
-        jnp.asarray(every < len(shells)),
-    )
+    weights = np.array([np.interp(every, measured, measured == h) @ every for h in measured])
+    index_error = jnp.sqrt((jnp.asarray(weights**2, dtype) * variances).sum())
+    errors = jnp.sqrt(variances)
+    if len(measured) < len(every):
+        spread = partial(jnp.interp, every.astype(dtype), measured.astype(dtype))
+        shares, errors = spread(shares), spread(errors)
+    return Basin(shares, basin_index(shares), errors, index_error, jnp.asarray(every < len(shells)))

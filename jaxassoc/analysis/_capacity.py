@@ -9,21 +9,11 @@ import numpy as np
 from jax import Array
 
 from jaxassoc import memory
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    as_count,
-    as_key,
-    as_optional_setting,
-    as_setting,
-    check_option,
-    check_range,
-    is_traced,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_count, is_traced, shape_error
 from jaxassoc._core.jax import afresh, jit
 from jaxassoc._core.progress import progress_bar
-from jaxassoc.analysis._trials import Design, Setting, flips, run_trials
+from jaxassoc.analysis._trials import Design, flips, run_trials
 from jaxassoc.bits._pairs import as_bit_rows
 from jaxassoc.bits._twovalued import failed, recode
 
@@ -109,32 +99,32 @@ def capacity(
         >>> sweep.exact.tolist()
         [1.0, 0.0]
     """
-    check_option("update", update, ("sync", "async"))
-    correlation = as_optional_setting("correlation", correlation, 1)
-    activity = None if activity is None else as_setting("activity", activity, 0, 1)
+    inputs.check_option("update", update, ("sync", "async"))
+    correlation = inputs.as_optional_setting("correlation", correlation, 1)
+    activity = None if activity is None else inputs.as_setting("activity", activity, 0, 1)
     pool = None if np.ndim(source) == 0 else recode(as_bit_rows(source, "source"), "source")
     units = as_count("source", source) if pool is None else pool.shape[1]
     if sum(given is not None for given in (pool, correlation, activity)) > 1:
         raise ValueError("A pool, correlation and activity each set the patterns. Give only one.")
-    counts = _counts(loads, units, pool)
-    noise = as_array(noise, "noise")
-    check_range("noise", noise, 0, 1)
+    counts = _counts(loads, units, pool).tolist()
+    noise = inputs.as_array(noise, "noise")
+    inputs.check_range("noise", noise, 0, 1)
     if noise.ndim > 1:
         raise shape_error("noise", noise, "() or (levels,)", "Give one share, or a list of them.")
     noisy = is_traced(noise) or bool(np.any(np.asarray(noise)))
-    if not jnp.issubdtype(as_key(key).dtype, jax.dtypes.prng_key):
+    if not jnp.issubdtype(inputs.as_key(key).dtype, jax.dtypes.prng_key):
         key = jax.random.wrap_key_data(key)
     keys = key if key.ndim else jax.random.split(key, as_count("trials", trials))
-    sizes = units, int(counts.max()), noisy, as_count("cues", cues)
-    active = None if active is None else as_count("active", active)
-    design = Design(*sizes, update, as_count("max_steps", max_steps), active)
-    setting = Setting(pool, noise, correlation, activity, as_optional_setting("erased", erased, 1))
+    erased, cues = inputs.as_optional_setting("erased", erased, 1), as_count("cues", cues)
+    active, shape = None if active is None else as_count("active", active), (max(counts), units)
+    options = update, as_count("max_steps", max_steps), active
+    design = Design(pool, noise, correlation, activity, erased, shape, cues, noisy, options)
     rule, rows = afresh(rule), []
     with progress_bar(len(counts), "capacity", progress and not is_traced(keys)) as bar:
-        for count in counts.tolist():
-            rows.append(jax.block_until_ready(run_trials(keys, rule, count, setting, design)))
+        for count in counts:
+            rows.append(jax.block_until_ready(run_trials(keys, rule, count, design)))
             bar.update()
-    sweep, usable = _summarise(rows, (counts / units).astype(np.float32), setting, units)
+    sweep, usable = _summarise(rows, np.float32(np.divide(counts, units)), design)
     if failed(usable):
         raise ValueError(
             "rule gave no valid memory in any trial. Call it on some patterns to see why: its "
@@ -144,12 +134,12 @@ def capacity(
 
 
 def _counts(loads: ArrayLike, units: int, pool: Array | None) -> np.ndarray:
-    loads = as_array(loads, "loads")
+    loads = inputs.as_array(loads, "loads")
     if is_traced(loads):
         raise ValueError("loads is traced, but sets the size of the memories. Close over it.")
     if loads.ndim > 1 or loads.size == 0:
         raise shape_error("loads", loads, "(loads,)", "Give a list of patterns per unit.")
-    check_range("loads", loads, 0)
+    inputs.check_range("loads", loads, 0)
     if (size := float(np.max(loads)) * units**2) > MOST_BITS:
         raise ValueError(
             f"loads asks for {size:.3g} bits in one memory, but the limit is {MOST_BITS:.3g}. "
@@ -164,14 +154,11 @@ def _counts(loads: ArrayLike, units: int, pool: Array | None) -> np.ndarray:
     return counts
 
 
-@jit("units", summed=True)
-def _summarise(
-    rows: list[Array], loads: Array, setting: Setting, units: int
-) -> tuple[Capacity, Array]:
+@jit(summed=True)
+def _summarise(rows: list[Array], loads: ArrayLike, design: Design) -> tuple[Capacity, Array]:
     """The sweep from each load's trials, and whether any trial had a valid memory."""
-    results, activity = jnp.stack(rows, 2), setting.activity
+    results, units = jnp.stack(rows, 2), design.shape[1]
     mean, error = results.mean(0), results.std(0, ddof=1) / len(results) ** 0.5
-    if setting.pool is not None:
-        activity = (setting.pool.mean() + 1) / 2
+    activity = design.activity if design.pool is None else (design.pool.mean() + 1) / 2
     measured = mean[0], error[0], mean[1], error[1], mean[2], mean[3], error[3], activity
-    return Capacity(loads, flips(setting.noise, units) / units, *measured), (mean[2] < 1).any()
+    return Capacity(loads, flips(design.noise, units) / units, *measured), (mean[2] < 1).any()

@@ -14,9 +14,9 @@ from jaxassoc._core.jax import jit
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import nan_unless
 
-EXACT_UNITS = 20
-TRACED_LIMIT = 64
+EXACT_UNITS, TRACED_LIMIT = 20, 64
 BLOCK_BITS, MOST_BITS = 2**20, 2**31
+Tally = tuple[Array, Array, Array]  # packed attractors, periods and sizes, among entries of size 0
 
 
 class Census(NamedTuple):
@@ -52,17 +52,12 @@ def census(
 ) -> Census:
     """Find the fixed points and cycles, of any period, and the sizes of their basins.
 
-    Up to 20 units, every state is followed to its end. Beyond, random starts are.
+    Up to 20 units, every state is followed to its end. Beyond, `samples` random starts are, which
+    need a `key`, each for up to `max_steps`. Finding a cycle can take three times as many steps as
+    reaching it and going round. `update` is as in `memory.recall`, and "async" goes in index order.
 
-    Args:
-        mem: A memory whose output can be fed back.
-        key: Draws the starts. It is needed above 20 units.
-        samples: How many starts to draw.
-        update: As in `memory.recall`. "async" goes in index order.
-        max_steps: How long to follow a sampled start. Finding a cycle can take three times as
-            many steps as reaching it and going round.
-        limit: Return exactly this many attractors, padded with NaN states of size 0. By default,
-            all of them, or 64 under `jit` and `vmap`, which need a fixed shape.
+    With a `limit`, exactly that many attractors come back, padded with NaN states of size 0. By
+    default all of them do, or 64 under `jit` and `vmap`, which need a fixed shape.
 
     Examples:
         >>> found = census(memory.from_weights([[0, -1], [-1, 0]]))
@@ -84,17 +79,8 @@ def census(
         check_range("samples", starts, 2, MOST_BITS // units)
         tally = _sampled(as_key(key), mem, update, starts, max_steps)
     if limit is None:
-        limit = TRACED_LIMIT if is_traced(tally.found) else int(tally.found)
+        limit = TRACED_LIMIT if is_traced(tally[2]) else int(jnp.count_nonzero(tally[2]))
     return _report(mem, tally, starts, limit)
-
-
-class _Tally(NamedTuple):
-    """Packed attractors in no order, among entries of size 0."""
-
-    words: Array
-    periods: Array
-    sizes: Array
-    found: Array
 
 
 def _successors(mem: memory.Memory, update: str, words: Array) -> Array:
@@ -104,7 +90,7 @@ def _successors(mem: memory.Memory, update: str, words: Array) -> Array:
 
 
 @jit("update")
-def _enumerated(mem: memory.Memory, update: str) -> _Tally:
+def _enumerated(mem: memory.Memory, update: str) -> Tally:
     """Square the map of successors n times, which takes every state 2ⁿ steps, onto its cycle."""
     units = mem.shape[0]
     words = jnp.arange(2**units, dtype=jnp.uint32)[:, None]
@@ -118,12 +104,11 @@ def _enumerated(mem: memory.Memory, update: str) -> _Tally:
     ahead, least = lax.fori_loop(0, units, double, (start, start))
     attractor, zero = least[ahead], jnp.zeros_like(ahead)
     on_cycle = zero.at[ahead].set(1)
-    sizes = zero.at[attractor].add(1)
-    return _Tally(words, zero.at[attractor].add(on_cycle), sizes, (sizes > 0).sum())
+    return words, zero.at[attractor].add(on_cycle), zero.at[attractor].add(1)
 
 
 @jit("update", "samples", "max_steps")
-def _sampled(key: Array, mem: memory.Memory, update: str, samples: int, max_steps: int) -> _Tally:
+def _sampled(key: Array, mem: memory.Memory, update: str, samples: int, max_steps: int) -> Tally:
     units = mem.shape[0]
 
     def follow(numbers: Array) -> tuple[Array, Array]:
@@ -139,8 +124,7 @@ def _sampled(key: Array, mem: memory.Memory, update: str, samples: int, max_step
     words, periods = words[order], periods[order]
     begins = (words != jnp.roll(words, 1, 0)).any(1) | (periods != jnp.roll(periods, 1))
     leader = lax.cummax(jnp.where(begins, jnp.arange(samples), 0))
-    sizes = jnp.zeros_like(periods).at[leader].add((periods > 0).astype(jnp.int32))
-    return _Tally(words, periods, sizes, (sizes > 0).sum())
+    return words, periods, jnp.zeros_like(periods).at[leader].add(jnp.int32(periods > 0))
 
 
 def _find_cycles(successors: Any, words: Array, max_steps: int) -> tuple[Array, Array]:
@@ -148,9 +132,8 @@ def _find_cycles(successors: Any, words: Array, max_steps: int) -> tuple[Array, 
 
     This is Brent's method: watch for a return to a landmark, which moves up at powers of two.
     """
-    Carry = tuple[Array, Array, Array, Array, Array, Array]
 
-    def advance(carry: Carry) -> Carry:
+    def advance(carry: tuple) -> tuple:
         turn, moved, state, landmark, least, period = carry
         turn, new, searching = turn + 1, successors(state), period == 0
         fixed = (new == state).all(1)
@@ -168,18 +151,12 @@ def _find_cycles(successors: Any, words: Array, max_steps: int) -> tuple[Array, 
 
 
 @jit("starts", "limit")
-def _report(mem: memory.Memory, tally: _Tally, starts: int, limit: int) -> Census:
-    units = mem.shape[0]
-    all_sizes = jnp.where(mem.valid, tally.sizes, 0)
-    sizes, order = lax.top_k(jnp.pad(all_sizes, (0, max(limit - starts, 0))), limit)
-    states = unpack(jnp.take(tally.words, order, 0, mode="clip"), units, mem.dtype)
+def _report(mem: memory.Memory, tally: Tally, starts: int, limit: int) -> Census:
+    units, every = mem.shape[0], jnp.where(mem.valid, tally[2], 0)
+    sizes, order = lax.top_k(jnp.pad(every, (0, max(limit - starts, 0))), limit)
+    words, periods = (jnp.take(a, order, 0, mode="clip") for a in tally[:2])
+    states = nan_unless(sizes > 0, unpack(words, units, mem.dtype))
     shares = nan_unless(mem.valid, sizes.astype(mem.dtype) / starts)
-    return Census(
-        nan_unless(sizes > 0, states),
-        jnp.where(sizes > 0, jnp.take(tally.periods, order, mode="clip"), 0),
-        sizes,
-        shares,
-        jnp.sqrt(shares * (1 - shares) * int(units > EXACT_UNITS) / (starts - 1)),
-        jnp.where(mem.valid, tally.found, 0),
-        (starts - all_sizes.sum()).astype(mem.dtype) / starts,
-    )
+    errors = jnp.sqrt(shares * (1 - shares) * int(units > EXACT_UNITS) / (starts - 1))
+    found, lost = (every > 0).sum(), (starts - every.sum()).astype(mem.dtype) / starts
+    return Census(states, jnp.where(sizes > 0, periods, 0), sizes, shares, errors, found, lost)

@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 
 from jaxassoc import linear, memory
-from jaxassoc._core.inputs import ArrayLike, as_array, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc.analysis._attempt import Attempt, rows
 from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.analysis._stability import as_stored, stable
+from jaxassoc.bits._twovalued import as_bits
 
 SAMPLE = 2000  # the most patterns compared pairwise
+NOISE = {"noise": "Noise: the patterns are stable, but some cues lie outside their basins."}
+WEIGHTS = {
+    "weights": "Weights: neither load nor overall correlation explains it. A few patterns may be "
+    "nearly equal, or the memory was built from other patterns or with other settings."
+}
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -54,17 +60,10 @@ def diagnose(
 ) -> Diagnosis:
     """Say what is stored, what is not, why, and which rule would do better.
 
-    If anything fails, stronger rules are tried on the same patterns and cues. This is a report for
-    people, so it does not work under `jit`.
-
-    Args:
-        mem: Any memory.
-        patterns: What it should hold, shape (pairs, inputs).
-        targets: Their outputs, if they are not the patterns.
-        cues: A damaged copy of each pattern, shape (..., pairs, inputs). They are recalled, or with
-            targets associated, and the report says how the failures ended.
-        known: Which bits of the cues are known, as in `memory.recall`.
-        active: How many units fire, likewise.
+    `patterns` and any `targets` are what the memory should hold. `cues` has a damaged copy of each
+    pattern, shape (..., pairs, inputs). They are recalled, with any `known` and `active` as in
+    `memory.recall`, or with targets associated. If anything fails, stronger rules are tried on the
+    same patterns and cues. This is a report for people, so it does not work under `jit`.
 
     Examples:
         >>> x = [[1, 1, 1, 1], [1, 1, 0, 0]]
@@ -76,25 +75,20 @@ def diagnose(
     if is_traced(stable(mem, *pairs[:2])):  # which also refuses what is not two-valued
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
     x, y = _signs(pairs.patterns), None if targets is None else _signs(pairs.targets)
-    cues = x if cues is None else as_array(cues, "cues")
-    if cues.shape[-2:] != x.shape:
+    cues = None if cues is None else as_bits(cues, "cues")
+    if cues is not None and cues.shape[-2:] != x.shape:
         raise shape_error("cues", cues, f"(..., {len(x)}, {x.shape[1]})", "Give one per pattern.")
-    if known is not None and (y is not None or cues is x):
-        raise ValueError("known is given, but needs cues, and a memory without targets.")
-    if active is not None and y is not None:
-        raise ValueError("active is given, but needs a memory without targets.")
-    attempt = Attempt(x, y, None if cues is x else cues, known, active)
+    recalls = known is not None or active is not None
+    if (known is not None and cues is None) or (y is not None and recalls):
+        raise ValueError("known and active need a memory without targets, and known needs cues.")
+    attempt = Attempt(x, y, cues, known, active)
     kept = attempt.kept(mem, x)
     (count, units), rule = x.shape, getattr(mem, "rule", type(mem).__name__)
     stored = f"all {count}" if kept.all() else f"{kept.sum()} of {count}"
+    (overlap, correlated), by_chance = _correlation(x), f"random ones would by {units**-0.5:.2f}"
     lines = [f"The {rule} memory stores {stored} patterns, at a load of {count / units:.3g}."]
-    if not kept.all():
-        lines.append(f"Not stored: {rows(~kept)}.")
-    overlap, correlated = _correlation(x)
-    lines.append(
-        f"Patterns overlap by {overlap:.2f} (root mean square), "
-        f"where random ones would by {units**-0.5:.2f}."
-    )
+    lines += [] if kept.all() else [f"Not stored: {rows(~kept)}."]
+    lines += [f"Patterns overlap by {overlap:.2f} (root mean square), where {by_chance}."]
     exact, causes = kept, _crowding(mem, x, y) | _freezing(mem, attempt, kept)
     if attempt.cues is not None:
         ends = attempt.run(mem)
@@ -103,17 +97,16 @@ def diagnose(
         causes |= attempt.causes(mem, ends)
     tried, best = {}, None
     if not exact.all() or causes:
-        causes |= _causes(mem, x, y, correlated, bool(kept.all()), explained=bool(causes))
+        causes |= _causes(mem, x, y, correlated)
+        causes = causes or (NOISE if kept.all() else WEIGHTS)
         others = _others(None if getattr(mem, "degree", None) else rule, attempt)
-        tried = {
-            name: way.score(make(*way[: 2 - (y is None)])) for name, (make, way) in others.items()
-        }
+        tried = {name: way.score(getattr(memory, name)) for name, way in others.items()}
         lines += causes.values()
     if tried:
         verb = "store" if attempt.cues is None else "recall"
         lines.append(f"Other rules {verb}: {', '.join(f'{r} {n}' for r, n in tried.items())}.")
         best = _best(tried, int(exact.sum()), causes, is_sparse((x > 0).mean()))
-        k = best and others[best][1].active
+        k = best and others[best].active
         how = f", and recall with active={k}" if isinstance(k, int) else ""
         lines.append(f"Use memory.{best}{how}." if best else "No other rule does better.")
     report = "\n".join(textwrap.fill(line, 100) for line in lines)
@@ -167,14 +160,7 @@ def _freezing(mem: memory.Memory, attempt: Attempt, kept: np.ndarray) -> dict[st
     return {}
 
 
-def _causes(
-    mem: memory.Memory,
-    x: np.ndarray,
-    y: np.ndarray | None,
-    correlated: bool,
-    all_stable: bool,
-    explained: bool,
-) -> dict[str, str]:
+def _causes(mem: Any, x: np.ndarray, y: np.ndarray | None, correlated: bool) -> dict[str, str]:
     (count, units), causes = x.shape, {}
     if y is not None and len(np.unique(np.hstack([x, y]), axis=0)) > len(np.unique(x, axis=0)):
         causes["conflict"] = "Conflict: equal patterns have different targets. No rule holds both."
@@ -191,43 +177,28 @@ def _causes(
             "Correlation: the patterns are much more alike than random ones, so each pulls the "
             "others toward what they share."
         )
-    who, judged = "this rule", mem
-    if mem.traits.capacity is None:
-        who, judged = "Hebb's rule, for one,", memory.hebbian(x, y)
-    limit = float(judged.traits.capacity(judged)) if judged.traits.capacity else math.inf
-    if count > limit and not misfit:
+    judged: Any = mem if mem.traits.capacity else memory.hebbian(x, y)
+    if count > (limit := float(judged.traits.capacity(judged))) and not misfit:
+        who = "this rule" if judged is mem else "Hebb's rule, for one,"
         causes["load"] = (
             f"Load: even with random patterns, {who} is free of errors only up to about "
             f"{max(round(limit), 1)} in {units} units."
         )
-    if causes or explained:
-        return causes
-    if all_stable:
-        return {"noise": "Noise: the patterns are stable, but some cues lie outside their basins."}
-    return {
-        "weights": "Weights: neither load nor overall correlation explains it. A few patterns may "
-        "be nearly equal, or the memory was built from other patterns or with other settings."
-    }
+    return causes
 
 
-def _others(rule: str | None, attempt: Attempt) -> dict[str, tuple[Any, Attempt]]:
+def _others(rule: str | None, attempt: Attempt) -> dict[str, Attempt]:
     """The best linear rules for these patterns and then the dense one, with how to try each."""
     (count, units), pairs = attempt.patterns.shape, attempt.targets is not None
-    rules: list[Any] = [memory.dense]
     # Past half load the projection still keeps every pattern, but with next to no basin.
-    if count <= units / 2 or (pairs and count <= units):
-        rules.insert(0, memory.pseudoinverse)
-    elif count <= units:
-        rules.insert(0, memory.margin)
-    plain = attempt._replace(active=None)
-    others = {make.__name__: (make, plain) for make in rules if make.__name__ != rule}
+    names = ["pseudoinverse" if pairs or count <= units / 2 else "margin"] * (count <= units)
+    others = {name: attempt._replace(active=None) for name in [*names, "dense"] if name != rule}
     if pairs or not is_sparse((attempt.patterns > 0).mean()):
         return others
     on = np.unique((attempt.patterns > 0).sum(1)).tolist()
-    same = attempt.active is None and len(on) == 1 and on[0] > 0
-    way = attempt._replace(active=on[0]) if same else attempt
-    new = same or rule != memory.covariance.__name__
-    return ({memory.covariance.__name__: (memory.covariance, way)} if new else {}) | others
+    if attempt.active is None and len(on) == 1 and on[0] > 0:
+        return {"covariance": attempt._replace(active=on[0])} | others
+    return others if rule == "covariance" else {"covariance": attempt} | others
 
 
 def _best(tried: dict[str, int], present: int, causes: dict[str, str], sparse: bool) -> str | None:

@@ -19,7 +19,7 @@ def crosstalk(x: Array, y: Array) -> Array:
 def is_certain(x: Array, y: Array, self_coupling: Array) -> Array:
     """Whether all of a pair's crosstalk is below its signal, n − (1 − c) m for a diagonal of c."""
     m, n = x.shape
-    return jnp.abs(crosstalk(x, y)).max(1) < n - (1 - self_coupling) * m
+    return jnp.abs(crosstalk(x, y)).max(1) < n - (1 - jnp.asarray(self_coupling, x.dtype)) * m
 
 
 def basin_index(shares: Array) -> Array:

@@ -75,8 +75,9 @@ def _checked(function: Any, patterns: ArrayLike, states: ArrayLike) -> Any:
     if states.shape[-1:] != patterns.shape[1:]:
         remedy = "Make each state as long as a pattern."
         raise shape_error("states", states, f"(..., {patterns.shape[1]})", remedy)
-    result = _compare(function, patterns, states)
-    return checked(*result, whole={"patterns": patterns}, rows={"states": states})
+    result, valid = _compare(function, patterns, states)
+    checked(result, valid, {"patterns": patterns}, by_row=False)
+    return checked(result, valid, {"states": states})
 
 
 @jit("function")
@@ -84,28 +85,24 @@ def _compare(function: Any, patterns: Array, states: Array) -> tuple[Any, Array]
     units, dtype = patterns.shape[1], float_dtype(patterns, states)
     stored, usable = read(patterns, by_row=False)
     on, valid = read(states.reshape(-1, units), by_row=True)
-    words = _packed.pack(stored)
 
     def compare(block: tuple[Array, Array]) -> Any:
-        products = _packed.overlaps(block[0], words, units).astype(dtype)
-        return function(products, block[1], units)
+        products = _packed.overlaps(block[0], _packed.pack(stored), units).astype(dtype)
+        return function(nan_unless(block[1], products), units)
 
-    result = map_blocks(compare, (_packed.pack(on), valid & usable), max(2**24 // len(words), 1))
+    result = map_blocks(compare, (_packed.pack(on), valid & usable), max(2**24 // len(stored), 1))
     result = jax.tree.map(lambda a: a.reshape(states.shape[:-1] + a.shape[1:]), result)
     return result, valid.all() & usable
 
 
-def _overlaps(products: Array, valid: Array, units: int) -> Array:
+def _overlaps(products: Array, units: int) -> Array:
     # XLA would multiply by 1/n, which can leave n/n just short of 1.
-    exact = jnp.where(jnp.abs(products) == units, jnp.sign(products), products / units)
-    return nan_unless(valid, exact)
+    return jnp.where(jnp.abs(products) == units, jnp.sign(products), products / units)
 
 
-def _identify(products: Array, valid: Array, units: int) -> Identity:
+def _identify(products: Array, units: int) -> Identity:
     nearest = (jnp.abs(products) - jnp.where(products < 0, 0.5, 0)).argmax(1)  # inverses lose ties
     best = jnp.take_along_axis(products, nearest[:, None], 1, mode="clip")[:, 0]
-    inverted, distance = best < 0, nan_unless(valid, (units - jnp.abs(best)) / 2)
-    kind = jnp.where(inverted, Kind.INVERSE.value, Kind.STORED.value)
-    kind = jnp.where(valid, jnp.where(distance == 0, kind, Kind.SPURIOUS.value), Kind.INVALID.value)
-    nearest = jnp.where(valid, nearest, -1)
-    return Identity(kind.astype(jnp.int32), nearest.astype(jnp.int32), distance, inverted & valid)
+    tests = [best == units, best == -units, jnp.abs(best) < units, jnp.isnan(best)]
+    kind, nearest = jnp.stack(tests).argmax(0), jnp.where(tests[Kind.INVALID], -1, nearest)
+    return Identity(jnp.int32(kind), jnp.int32(nearest), (units - jnp.abs(best)) / 2, best < 0)

@@ -8,30 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_count,
-    as_key,
-    as_setting,
-    float_dtype,
-    is_traced,
-    shape_error,
-)
+from jaxassoc._core.inputs import ArrayLike, as_count, as_key, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
-from jaxassoc.bits._packed import num_words, random_subsets, unpack
-from jaxassoc.bits._twovalued import (
-    are_two_values,
-    as_bits,
-    as_counts,
-    checked,
-    extremes,
-    nan_unless,
-    read,
-    read_counts,
-    recode,
-    signs,
-)
+from jaxassoc.bits import _twovalued
+from jaxassoc.bits._packed import WORD, random_subsets, unpack
+from jaxassoc.bits._twovalued import checked, extremes, nan_unless, read, recode, signs
 
 
 def bipolar(x: ArrayLike) -> Array:
@@ -66,7 +48,7 @@ def random(key: Array, shape: int | Sequence[int], *, activity: float | Array = 
     given: Any = shape if np.ndim(shape) else (shape,)
     sizes = tuple(as_count("shape", size, minimum=0) for size in given)
     activity = as_setting("activity", activity, 0, 1)
-    fair = not is_traced(activity) and activity == 0.5
+    fair = not isinstance(activity, jax.core.Tracer) and activity == 0.5
     return _random_signs(as_key(key), sizes, None if fair else activity)
 
 
@@ -76,20 +58,14 @@ def _random_signs(key: Array, shape: tuple[int, ...], activity: Any) -> Array:
         on = jax.random.uniform(key, shape, jnp.float32) < jnp.float32(activity)
         return nan_unless((activity >= 0) & (activity <= 1), signs(on, jnp.float32))
     *batch, units = shape or (1,)
-    words = jax.random.bits(key, (*batch, num_words(units)), jnp.uint32)
+    words = jax.random.bits(key, (*batch, -(-units // WORD)), jnp.uint32)
     return unpack(words, units, jnp.float32).reshape(shape)
 
 
 def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
-    """Flip exactly `flips` bits of each row, chosen uniformly and afresh for each row.
+    """Rows (..., units) as ±1, each with exactly `flips` bits flipped, chosen uniformly and afresh.
 
-    Args:
-        key: A random key.
-        x: Two-valued rows, shape (..., units).
-        flips: A whole number from 0 to units, or one for each row. It may be traced.
-
-    Returns:
-        The damaged rows, as ±1.
+    `flips` is a whole number from 0 to units, or one for each row. It may be traced.
 
     Examples:
         >>> x = jnp.ones((2, 100))
@@ -97,15 +73,14 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
         [7.0, 7.0]
     """
     x = _as_rows(x, "x")
-    flips = as_counts("flips", flips, 0, x)
-    return checked(*_corrupt(as_key(key), x, flips), rows={"x": x})
+    flips = _twovalued.as_counts("flips", flips, 0, x)
+    return checked(*_corrupt(as_key(key), x, flips), {"x": x})
 
 
 @jit()
 def _corrupt(key: Array, x: Array, flips: Array) -> tuple[Array, Array]:
-    on, valid = read(x, by_row=True)
-    (flips, possible), units, dtype = read_counts(flips, 0, x), x.shape[-1], float_dtype(x)
-    damaged = signs(on, dtype) * -unpack(random_subsets(key, flips, units), units, dtype)
+    (on, valid), (flips, possible) = read(x, by_row=True), _twovalued.read_counts(flips, 0, x)
+    damaged = signs(on ^ random_subsets(key, flips, jnp.ones(x.shape[-1], bool)), float_dtype(x))
     return nan_unless(valid & possible, damaged), valid.all()
 
 
@@ -124,7 +99,7 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
     except ValueError:
         expected = f"broadcastable with {a.shape}"
         raise shape_error("b", b, expected, "For all pairs, use hamming(a[:, None], b).") from None
-    return checked(*_hamming(a, b), rows={"a": a, "b": b})
+    return checked(*_hamming(a, b), {"a": a, "b": b})
 
 
 @jit()
@@ -138,12 +113,12 @@ def _hamming(a: Array, b: Array) -> tuple[Array, Array]:
     else:
         a, b = jnp.broadcast_arrays(a, b)
         distance, *ends = together([total((a > 0) != (b > 0)), *extremes(a), *extremes(b)])
-        valid = are_two_values(*ends[:4]) & are_two_values(*ends[4:])
+        valid = _twovalued.are_two_values(*ends[:4]) & _twovalued.are_two_values(*ends[4:])
     return nan_unless(valid, distance.astype(dtype)), valid.all()
 
 
 def _as_rows(x: ArrayLike, name: str) -> Array:
-    x = as_bits(x, name)
+    x = _twovalued.as_bits(x, name)
     if x.ndim == 0 or x.shape[-1] == 0:
         raise shape_error(name, x, "(..., units)", "Give at least one bit, along the last axis.")
     return x

@@ -1,43 +1,52 @@
 """Two-valued patterns with their targets."""
 
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_mask, as_rows, float_dtype, shape_error
+from jaxassoc._core.jax import jit
 from jaxassoc.bits._twovalued import as_bits, checked, read, signs
 
 T = TypeVar("T")
 
 
 class Pairs(NamedTuple):
-    """What a rule is asked to store, with its shapes checked but its values not yet read."""
+    """Patterns and any targets, with their shapes checked, and a column that marks rows to use."""
 
     patterns: Array
     targets: Array | None
     mask: Array | None
 
-    def read(self) -> tuple[Array, Array, Array]:
-        """X and Y as ±1, with zeros in rows that are masked out, and whether both are valid."""
-        given = [self.patterns] if self.targets is None else [self.patterns, self.targets]
-        dtype, mask = float_dtype(*given), self._rows()
-        arrays, valid = [], jnp.ones((), bool)
-        for array in given:
-            on, two_valued = read(array, by_row=False, known=mask)
-            arrays.append(
-                signs(on, dtype) if mask is None else jnp.where(mask, signs(on, dtype), 0)
-            )
-            valid &= two_valued
-        return arrays[0], arrays[-1], valid
+    def run(self, function: Callable[..., T], *args: Any, tuned: bool = True, **static: Any) -> T:
+        """Compile and call `function(X, Y, *args, **static)`, with X and Y as ±1.
 
-    def checked(self, result: T, valid: Array) -> T:
-        """`result`, unless it is known to come from invalid data."""
-        whole = {"patterns": self.patterns, "targets": self.targets}
-        return checked(result, valid, whole=whole, known=self._rows())
+        Rows that are masked out are zeros, and without targets Y is the very object X. Invalid data
+        are refused, or if traced give a result that is `marked`.
+        """
+        result = _RUN[tuned](function, self, args, tuple(static.items()))
+        named = {"patterns": self.patterns, "targets": self.targets}
+        return checked(*result, named, by_row=False, known=self.mask)
 
-    def _rows(self) -> Array | None:
-        return None if self.mask is None else self.mask[:, None]
+
+def _run(function: Any, pairs: Pairs, args: tuple, static: tuple) -> tuple[Any, Array]:
+    given = [array for array in pairs[:2] if array is not None]
+    bits, verdicts = zip(*(read(a, by_row=False, known=pairs.mask) for a in given), strict=True)
+    used, valid = True if pairs.mask is None else pairs.mask, verdicts[0] & verdicts[-1]
+    rows = [jnp.where(used, signs(on, float_dtype(*given)), 0) for on in bits]
+    return marked(valid, function(rows[0], rows[-1], *args, **dict(static))), valid
+
+
+_RUN = {tuned: jit("function", "static", tuned=tuned)(_run) for tuned in (True, False)}
+
+
+def marked(valid: Array, tree: T) -> T:
+    """The pytree, or unless `valid` one whose floats are NaN and whose flags are false."""
+    fill = {"f": jnp.nan, "b": False}
+    return jax.tree.map(lambda a: jnp.where(valid, a, fill.get(a.dtype.kind, a)), tree)
 
 
 def as_bit_rows(x: ArrayLike, name: str) -> Array:
@@ -48,15 +57,11 @@ def as_bit_rows(x: ArrayLike, name: str) -> Array:
 def as_pairs(patterns: ArrayLike, targets: ArrayLike = None, mask: ArrayLike = None) -> Pairs:
     """Check the shapes of what is to be stored."""
     patterns = as_bit_rows(patterns, "patterns")
-    if targets is not None:
-        targets = as_bit_rows(targets, "targets")
-        if len(targets) != len(patterns):
-            expected = f"({len(patterns)}, outputs)"
-            raise shape_error("targets", targets, expected, "Give one target for each pattern.")
-    if mask is not None:
-        mask = as_mask(mask, "mask")
-        if mask.shape != (len(patterns),):
-            raise shape_error(
-                "mask", mask, f"({len(patterns)},)", "Give one flag for each pattern."
-            )
-    return Pairs(patterns, targets, mask)
+    targets = None if targets is None else as_bit_rows(targets, "targets")
+    mask, count = None if mask is None else as_mask(mask, "mask"), len(patterns)
+    if targets is not None and len(targets) != count:
+        remedy = "Give one target for each pattern."
+        raise shape_error("targets", targets, f"({count}, outputs)", remedy)
+    if mask is not None and mask.shape != (count,):
+        raise shape_error("mask", mask, f"({count},)", "Give one flag for each pattern.")
+    return Pairs(patterns, targets, None if mask is None else mask[:, None])

@@ -4,7 +4,6 @@ Compiled code judges the data and marks its result. The caller, given concrete a
 the verdict into an error with `checked`, so valid data are read only once.
 """
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import jax.numpy as jnp
@@ -12,16 +11,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    broadcasts_to,
-    check_range,
-    float_dtype,
-    is_traced,
-    is_wide,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.reduce import Term, greatest, least, together
 
@@ -30,15 +21,14 @@ T = TypeVar("T")
 
 def as_bits(x: ArrayLike, name: str) -> Any:
     """`as_array`, safe from rounding to float32, which could merge values or take one to zero."""
-    x = as_array(x, name)
-    if not is_wide(x) or not x.size:
+    x = inputs.as_array(x, name)
+    if not inputs.is_wide(x) or not x.size:
         return x
     top, bottom = np.fmax.reduce(x, None), np.fmin.reduce(x, None)
     if top > 2**23 or bottom < -(2**23) or 0 < top < 2**-100:
         values = np.unique(x)
-        return np.where(
-            np.isfinite(x), np.searchsorted(values, x) - np.sum(values <= 0) + 1, np.nan
-        )
+        ranks = np.searchsorted(values, x) - np.sum(values <= 0) + 1
+        return np.where(np.isfinite(x), ranks, np.nan)
     return x
 
 
@@ -46,28 +36,23 @@ def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, 
     """Which bits are on, and whether the data (or each row, on its known bits) are valid."""
     if x.dtype == jnp.bool_:
         return x, jnp.ones(x.shape[:-1] if by_row else (), bool)
-    x = x.astype(float_dtype(x))
-    terms = extremes(jnp.atleast_1d(x), known)
-    ends = together(terms)
+    ends = together(extremes(jnp.atleast_1d(x), known))
     if not by_row:  # one at a time, which devices that share the rows can do without gathering
-        ends = [
-            lax.reduce(e, t.identity, t.combine, range(e.ndim))
-            for e, t in zip(ends, terms, strict=True)
-        ]
+        ends = [jnp.max(end) if place % 2 else jnp.min(end) for place, end in enumerate(ends)]
     return x > 0, are_two_values(*ends)
 
 
 def extremes(x: Array, known: Array | None = None) -> list[Term]:
-    """The ends of the on values and of the off values of a float array, for `are_two_values`.
+    """The ends of the on values and of the off values, for `are_two_values`.
 
     A float's bits, as an unsigned integer, put the positive values first, and as a signed one the
     negative values. So the least and greatest of each kind are the four ends, with no test of sign,
     and one pass finds them all.
     """
-    width = 8 * x.dtype.itemsize
-    signed = lax.bitcast_convert_type(x, f"int{width}")
+    x = x.astype(inputs.float_dtype(x))
+    signed = lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
     signed = jnp.where(x == 0, np.iinfo(signed.dtype).min, signed)  # zero is off, so make it −0
-    unsigned = lax.bitcast_convert_type(signed, f"uint{width}")
+    unsigned = lax.bitcast_convert_type(signed, f"u{signed.dtype}")
     return [end(bits, known) for bits in (unsigned, signed) for end in (least, greatest)]
 
 
@@ -94,13 +79,13 @@ def nan_unless(valid: Array, x: Array) -> Array:
 def recode(x: ArrayLike, name: str, off: int = -1) -> Array:
     """Data that are two-valued as a whole, as 1 and `off`. Others are refused, or NaN if traced."""
     x = as_bits(x, name)
-    return checked(*_recode(x, off), whole={name: x})
+    return checked(*_recode(x, off), {name: x}, by_row=False)
 
 
 @jit("off")
 def _recode(x: Array, off: int) -> tuple[Array, Array]:
     on, valid = read(x, by_row=False)
-    one = nan_unless(valid, jnp.ones((), float_dtype(x)))
+    one = nan_unless(valid, jnp.ones((), inputs.float_dtype(x)))
     return jnp.where(on, one, off * one), valid
 
 
@@ -109,51 +94,40 @@ def failed(verdict: Array) -> bool:
     return not is_traced(verdict) and not np.asarray(verdict)
 
 
-def checked(
-    result: T,
-    valid: Array,
-    *,
-    whole: Mapping[str, Any] = {},
-    rows: Mapping[str, Any] = {},
-    known: Any = None,
-) -> T:
-    """`result`, unless the verdict failed on the named arrays, judged as a whole or by rows."""
-    if failed(valid):
-        for by_row, arrays in (False, whole), (True, rows):
-            for name, x in arrays.items():
-                if x is not None and not is_traced(x) and not is_traced(known):
-                    _refuse_invalid(name, x, by_row, known)
+def checked(result: T, valid: Array, arrays: dict, by_row: bool = True, known: Any = None) -> T:
+    """`result`, unless the verdict failed on one of the named arrays."""
+    if failed(valid) and not is_traced(known):
+        for name, x in arrays.items():
+            if x is not None and not is_traced(x):
+                _refuse_invalid(name, x, by_row, True if known is None else known)
     return result
 
 
 def _refuse_invalid(name: str, x: Array, by_row: bool, known: Any) -> None:
-    mask = jnp.broadcast_to(True if known is None else known, x.shape)
-    valid = np.asarray(read(jnp.asarray(x), by_row=by_row, known=mask)[1])
-    if valid.all():
-        return
-    row = tuple(np.argwhere(~valid)[0].tolist()) if valid.ndim else ()
-    values = np.unique(np.asarray(x, float)[row][np.asarray(mask)[row]])
-    where = f"{name}{list(row) if row else ''}"
-    if not np.isfinite(values).all():
+    mask = jnp.broadcast_to(known, x.shape)
+    for row in np.argwhere(~np.asarray(read(jnp.asarray(x), by_row=by_row, known=mask)[1])):
+        values = np.unique(np.asarray(x, float)[*row][np.asarray(mask)[*row]])
+        where = f"{name}{row.tolist() or ''}"
+        if not np.isfinite(values).all():
+            raise ValueError(
+                f"{where} contains NaN or infinity, or masked values, but must be two-valued. "
+                "Fill those bits in, or mark a cue's missing bits with recall's `known`."
+            )
+        listed = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (len(values) > 5)
         raise ValueError(
-            f"{where} contains NaN or infinity, or masked values, but must be two-valued. "
-            "Fill those bits in, or mark a cue's missing bits with recall's `known`."
+            f"{where} has the values {listed}, but must be two-valued: one value above zero (on) "
+            f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
+            "recall's `known`, and for grey levels jaxassoc.modern."
         )
-    listed = ", ".join(f"{v:g}" for v in values[:5]) + ", …" * (len(values) > 5)
-    raise ValueError(
-        f"{where} has the values {listed}, but must be two-valued: one value above zero (on) "
-        f"and one other (off). Threshold it, as in `{name} > level`. For missing bits use "
-        "recall's `known`, and for grey levels jaxassoc.modern."
-    )
 
 
 def as_counts(name: str, counts: ArrayLike, least: int, x: Array) -> Array:
     """A number of bits for all the rows of `x`, or one for each. It may be traced."""
-    counts, rows = as_array(counts, name), x.shape[:-1]
-    check_range(name, counts, least, x.shape[-1])
+    counts, rows = inputs.as_array(counts, name), x.shape[:-1]
+    inputs.check_range(name, counts, least, x.shape[-1])
     if not is_traced(counts) and np.any(np.asarray(counts) % 1):
         raise ValueError(f"{name} is {counts}, but must count bits. Use round(share * units).")
-    if not broadcasts_to(counts.shape, rows):
+    if not inputs.broadcasts_to(counts.shape, rows):
         raise shape_error(name, counts, f"() or {rows}", "Give one number, or one for each row.")
     return counts
 

@@ -6,7 +6,7 @@ coding. States come back as ±1.
 
 from jaxassoc.memory._add import add
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._bidirectional import Pair, RoundTrip, bidirectional, recall_pair
+from jaxassoc.memory._chains import Pair, RoundTrip, bidirectional, recall_pair, sequence
 from jaxassoc.memory._classifier import Classifier, classifier, classify
 from jaxassoc.memory._equations import Status
 from jaxassoc.memory._forms import Factors, Matrix
@@ -18,7 +18,6 @@ from jaxassoc.memory._rules.hebb import from_weights, hebbian
 from jaxassoc.memory._rules.margin import margin
 from jaxassoc.memory._rules.pseudoinverse import pseudoinverse
 from jaxassoc.memory._rules.storkey import storkey
-from jaxassoc.memory._sequence import sequence
 
 __all__ = [
     "Classifier",

@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._pairs import as_pairs, marked
 from jaxassoc.memory._base import TRAITS, Memory
 from jaxassoc.memory._forms import Factors
 
@@ -15,10 +15,7 @@ from jaxassoc.memory._forms import Factors
 def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
     """A new memory that holds these pairs too, just as if all had been stored at once.
 
-    Args:
-        mem: A memory made by `hebbian`, `storkey` or `dense`. It is not changed.
-        patterns: More inputs, shape (pairs, inputs).
-        targets: Their outputs, if and only if the memory was given targets.
+    `mem` comes from `hebbian`, `storkey` or `dense`. Give targets if and only if it was given some.
 
     Examples:
         >>> from jaxassoc import memory
@@ -40,11 +37,11 @@ def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
         if array is not None and array.shape[1] != units:
             raise shape_error(name, array, f"({name}, {units})", "Match those already stored.")
     rows = mem.right if isinstance(mem, Factors) else getattr(mem, "patterns", None)
-    used: Any = None if rows is None else _rows_in_use(rows)
-    used = None if used is None or is_traced(used) else int(used)
-    # No rule takes more than two rows for a pair.
-    fits = rows is not None and used is not None and used + 2 * len(pairs.patterns) <= len(rows)
-    return mem.traits.checked(pairs.checked(*_add(mem, pairs, used, fits)))
+    used, fits = None, False
+    if rows is not None and not is_traced(last := _rows_in_use(rows)):
+        used = int(last)
+        fits = used + 2 * len(pairs.patterns) <= len(rows)  # no rule takes more rows for a pair
+    return mem.traits.checked(pairs.run(_add, mem, used, fits=fits))
 
 
 @jit()
@@ -52,8 +49,7 @@ def _rows_in_use(rows: Array) -> Array:
     return jnp.where(rows.any(1), jnp.arange(len(rows)) + 1, 0).max()
 
 
-@jit("fits")
-def _add(mem: Any, pairs: Pairs, used: Any, fits: bool) -> tuple[Memory, Array]:
+def _add(x: Array, y: Array, mem: Any, used: Any, fits: bool) -> Memory:
     def join(old: Array, new: Array) -> Array:
         """A small addition leaves spare rows of zeros, so that the next ones keep the shape."""
         if used is None:
@@ -61,6 +57,4 @@ def _add(mem: Any, pairs: Pairs, used: Any, fits: bool) -> tuple[Memory, Array]:
         more = 0 if fits else len(old) // 2 if 8 * len(new) <= len(old) else len(new)
         return lax.dynamic_update_slice_in_dim(jnp.pad(old, [(0, more), (0, 0)]), new, used, 0)
 
-    x, y, valid = pairs.read()
-    x, y = x.astype(mem.dtype), y.astype(mem.dtype)
-    return mem.traits.add(mem, x, y, valid & mem.valid, join), valid
+    return marked(mem.valid, mem.traits.add(mem, x.astype(mem.dtype), y.astype(mem.dtype), join))

@@ -21,7 +21,7 @@ class Traits(NamedTuple):
         whole: Whether weights stay whole numbers, which keeps ties exact, so that the signal is n.
         projects: Whether W is a projection, which keeps any number of patterns stable.
         capacity: memory -> about how many random patterns it stores before the first error.
-        add: (memory, X, Y, valid, join) -> the memory with those pairs too, in compiled code.
+        add: (memory, X, Y, join) -> the memory with those pairs too, in compiled code.
             `join(old, new)` puts rows together.
         checked: memory -> itself, unless storing is known to have failed.
     """
@@ -169,15 +169,11 @@ class Memory(abc.ABC):
 def store_pairs(rule: Callable[[Array, Array], Memory], patterns: Array, targets: Array) -> Memory:
     """The memory that a user's choice of rule makes of these pairs."""
     try:
-        mem = rule(patterns, targets)
+        inspect.signature(rule).bind(patterns, targets)
     except TypeError:
-        try:
-            inspect.signature(rule).bind(patterns, targets)
-        except TypeError:
-            raise ValueError(
-                f"rule is {getattr(rule, '__name__', rule)!r}, but must be a function of patterns "
-                "and targets. Use memory.hebbian, memory.pseudoinverse or memory.dense."
-            ) from None
-        raise
-    Memory.check(mem, name="what rule returned")
+        raise ValueError(
+            f"rule is {getattr(rule, '__name__', rule)!r}, but must be a function of patterns "
+            "and targets. Use memory.hebbian, memory.pseudoinverse or memory.dense."
+        ) from None
+    Memory.check(mem := rule(patterns, targets), name="what rule returned")
     return mem

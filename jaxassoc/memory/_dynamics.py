@@ -1,35 +1,67 @@
-"""Which update a recall makes, and with what order, noise and held bits."""
+"""How the states of a recall start and move: which update, with what order, noise and held bits."""
 
-from typing import NamedTuple
+import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxassoc._core.inputs import float_dtype
+from jaxassoc._core.loops import scan
+from jaxassoc._core.sharding import varying_like
+from jaxassoc.bits._twovalued import nan_unless, read, read_counts, signs
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._equations import Run
+from jaxassoc.memory._equations import Run, Status
 from jaxassoc.memory._fast.sweep import sweep
 
 
-class Dynamics(NamedTuple):
-    """How states move, inside compiled code.
-
-    Attributes:
-        mem: A memory whose output can be fed back.
-        sync: Whether all units change at once.
-        key: Gives each sweep its order, and each update its noise.
-        most_active: The greatest k, if the k most excited units fire.
-    """
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class Dynamics:
+    """The checked arguments of `recall`. `most_active` is the greatest of `active`."""
 
     mem: Memory
-    sync: bool
+    cues: Array
+    sync: bool = dataclasses.field(metadata={"static": True})
     key: Array | None = None
-    most_active: int = 0
+    known: Array | None = None
+    temperature: Array | None = None
+    active: Array | None = None
+    most_active: int = dataclasses.field(default=0, metadata={"static": True})
 
-    def at(self, turn: Array | int) -> "Dynamics":
-        """The dynamics with the key for one turn."""
-        return self if self.key is None else self._replace(key=jax.random.fold_in(self.key, turn))
+    def start(self, *, neutral: bool = True) -> tuple[Run, Array]:
+        """The run before any update, and whether all the cues are valid."""
+        cues, known, active = self.cues.reshape(-1, self.cues.shape[-1]), self.known, self.active
+        if known is not None:
+            known = jnp.broadcast_to(known, self.cues.shape).reshape(cues.shape)
+        on, valid = read(cues, by_row=True, known=known if neutral else None)
+        usable, state = valid & self.mem.valid, signs(on, self.mem.dtype)
+        if neutral and known is not None:
+            state = jnp.where(known, state, self.mem.neutral)
+        if self.temperature is not None:
+            usable &= (jnp.isfinite(self.temperature) & (self.temperature >= 0)).all()
+        if active is not None:
+            active, possible = read_counts(active, 1, self.cues)
+            active, usable = active.ravel().astype(jnp.int32), usable & possible.ravel()
+        status = jnp.where(usable, Status.MAX_STEPS.value, Status.INVALID.value).astype(jnp.int32)
+        run = Run(state, state, known, jnp.zeros_like(status), status, active)
+        seed = None if self.key is None else jax.random.key_data(self.key)
+        return varying_like(run, status, seed), valid.all()
+
+    def output(self, run: Run, states: Array, *others: Array) -> list[Array]:
+        """The states, NaN where invalid, and any other results, with the cues' leading axes."""
+        states = nan_unless(run.status != Status.INVALID.value, states)
+        results = states.astype(float_dtype(self.mem, self.cues)), *others
+        return [a.reshape(self.cues.shape[:-1] + a.shape[1:]) for a in results]
+
+    def at(self, turn: Array) -> "Dynamics":
+        """The dynamics with the key and the temperature for one turn."""
+        key = None if self.key is None else jax.random.fold_in(self.key, turn)
+        heat = self.temperature
+        heat = heat[turn] if heat is not None and heat.ndim else heat
+        return dataclasses.replace(self, key=key, temperature=heat)
 
     def order(self) -> Array:
         """The order in which a sweep visits the units."""
@@ -37,15 +69,15 @@ class Dynamics(NamedTuple):
             return jnp.arange(self.mem.shape[0])
         return jax.random.permutation(jax.random.split(self.key)[0], self.mem.shape[0])
 
-    def update(self, run: Run, temperature: Array | None = None) -> Array:
+    def update(self, run: Run) -> Array:
         """The next states."""
-        mem, s, bars = self.mem, run.state, None
-        if temperature is not None and self.key is not None:
-            heat = temperature.astype(s.dtype) * mem.signal
+        s, bars = run.state, None
+        if self.temperature is not None and self.key is not None:
+            heat = self.temperature.astype(s.dtype) * self.mem.signal
             bars = equations.glauber_bars(jax.random.split(self.key)[1], s.shape, heat)
         if run.known is not None:  # no excitation gets past an infinite bar
             bars = jnp.where(run.known, -jnp.inf * s, 0 if bars is None else bars)
-        return mem.in_blocks(lambda rows: self._update(*rows), (s, bars, run.active))
+        return self.mem.in_blocks(lambda rows: self._update(*rows), (s, bars, run.active))
 
     def _update(self, s: Array, bars: Array | None, active: Array | None) -> Array:
         if active is not None:
@@ -59,13 +91,22 @@ class Dynamics(NamedTuple):
         bars = jnp.zeros_like(s) if bars is None else bars
         return equations.update_in_turn(self.mem.excite, s, bars, self.order())
 
-    def is_fixed(self, run: Run) -> Array:
-        """Whether each state is a fixed point, which does not depend on the kind of update."""
-        return equations.same(self._replace(sync=True).update(run), run.state)
+    def end_at_rest(self, run: Run) -> Run:
+        """End the cues that are at a fixed point, which does not depend on the kind of update."""
+        new = dataclasses.replace(self, sync=True, temperature=None).update(run)
+        return run.end(equations.same(new, run.state), Status.FIXED_POINT)
 
-    def advance(self, run: Run, turn: Array, max_steps: int) -> Run:
+    def advance(self, run: Run, turn: Array, allowed: Array) -> Run:
         """One turn of `equations.settle`."""
-        new = self.at(turn).update(run)
-        run = equations.feed_back(run, new, turn < max_steps, repeats=self.key is None)
-        # This look is far cheaper than a sweep that changes nothing.
-        return run if self.sync else run.end(self.is_fixed(run), equations.Status.FIXED_POINT)
+        run = equations.feed_back(run, self.at(turn).update(run), allowed, self.key is None)
+        return run if self.sync else self.end_at_rest(run)  # far cheaper than one more sweep
+
+    def walk(self, run: Run, steps: int) -> tuple[Run, Array]:
+        """Make exactly `steps` updates, and record which units are on: (steps, cues, units)."""
+
+        def advance(carry: tuple[Run, Array], _: None) -> tuple[Any, Array]:
+            run = carry[0].move(self.at(carry[1]).update(carry[0]))
+            return (run, carry[1] + 1), run.state > 0
+
+        (run, _), on = scan(advance, (run, jnp.int32(0)), length=steps)
+        return run, on

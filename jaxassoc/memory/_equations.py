@@ -64,9 +64,8 @@ def k_winners(excitation: Array, k: Array, most: int) -> Array:
     """Each row's k most excited units fire, the earlier ones in a tie. No k is above `most`."""
     h = jnp.where(excitation == 0, 0, excitation)  # −0 would rank below 0
     bar, last = (jnp.take_along_axis(a, k[:, None] - 1, 1, mode="clip") for a in lax.top_k(h, most))
-    return signs(
-        (h > bar) | (h == bar) & (lax.broadcasted_iota("int32", h.shape, 1) <= last), h.dtype
-    )
+    places = lax.broadcasted_iota("int32", h.shape, 1)
+    return signs((h > bar) | (h == bar) & (places <= last), h.dtype)
 
 
 def glauber_bars(key: Array, shape: tuple[int, ...], temperature: Array) -> Array:
@@ -116,10 +115,7 @@ class Run(NamedTuple):
         return self._replace(state=state, previous=self.state, steps=self.steps + jnp.int32(moves))
 
 
-Advance: TypeAlias = Callable[[Run, Array, int], Run]
-
-
-def feed_back(run: Run, new: Array, allowed: Array, repeats: bool) -> Run:
+def feed_back(run: Run, new: Array, allowed: Any, repeats: bool) -> Run:
     """Take the new states, if `allowed`. A cue ends if it stays, or returns to its last state.
 
     A return is a 2-cycle only where the update `repeats`, which one in a random order does not.
@@ -130,18 +126,17 @@ def feed_back(run: Run, new: Array, allowed: Array, repeats: bool) -> Run:
 
 
 def settle(
-    advance: Advance, run: Run, turn: Array, max_steps: int, leave: int = 0, stride: int = 1
+    advance: Callable, run: Run, turn: Array, max_steps: int, leave: int = 0, stride: int = 1
 ) -> tuple[Run, Array]:
-    """Recurrent recall: advance from `turn` on, until no more than `leave` cues are moving.
+    """Recurrent recall: update and `feed_back` from `turn` on, until only `leave` cues are moving.
 
     The turn numbered `max_steps` only looks for fixed points. The loop looks up every `stride`.
     """
 
     def turns(run: Run, turn: Array) -> tuple[Run, Array]:
-        def once(more: Array, run: Run) -> Run:
-            return advance(run, turn + more, max_steps)
-
-        return lax.fori_loop(0, stride, once, run, unroll=True), turn + stride
+        for _ in range(stride):
+            run, turn = advance(run, turn, turn < max_steps), turn + 1
+        return run, turn
 
     def busy(run: Run, turn: Array) -> Array:
         return (run.moving.sum() > leave) & (turn <= max_steps)

@@ -9,7 +9,6 @@ from jax import Array
 
 from jaxassoc._core.jax import matmul
 from jaxassoc.bits._packed import overlaps, pack, unpack
-from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory, SweepPlan
 
@@ -61,14 +60,10 @@ class Matrix(Memory):
         return self.weights
 
     def plan_sweep(self, states: Array) -> SweepPlan:
-        def read(by_unit: Array, block: Any, _: Array) -> Array:
-            _, incoming, thresholds = block
-            return matmul(incoming, by_unit).T - thresholds[None]
-
         return SweepPlan(
             states.T,
             (jnp.arange(self.shape[0]), self.weights.T, self.thresholds),
-            read,
+            read=lambda by_unit, block, _: matmul(block[1], by_unit).T - block[2][None],
             write=lambda by_unit, block, change: by_unit.at[block[0]].add(change.T),
             couplings=lambda block: block[1].T[block[0]],
         )
@@ -79,15 +74,14 @@ class Matrix(Memory):
 class Factors(Memory):
     """A memory that holds W = leftᵀ · right − diag(excess), and never forms it.
 
+    Its last three fields are as in `Matrix`.
+
     Attributes:
         left: What states are compared with, shape (terms, inputs). Two-valued rows are packed, 32
             bits to a uint32.
         right: What each comparison adds to the excitation, shape (terms, outputs).
         excess: What is taken off the diagonal, shape (outputs,). NaN marks an invalid memory.
         inputs: The length of a state.
-        rule: As in `Matrix`.
-        self_coupling: As in `Matrix`.
-        converged: As in `Matrix`.
     """
 
     left: Array
@@ -121,22 +115,20 @@ class Factors(Memory):
     def _less_excess(self, product: Array, states: Array) -> Array:
         return product if self.self_coupling is None else product - self.excess[None] * states
 
-    def _packed_product(self, words: Array) -> Array:
-        if self.packed:
-            return matmul(overlaps(words, self.left, self.inputs).astype(self.dtype), self.right)
-        return matmul(matmul(unpack(words, self.inputs, self.dtype), self.left.T), self.right)
+    def _product(self, words: Array) -> Array:
+        return matmul(overlaps(words, self.left, self.inputs).astype(self.dtype), self.right)
 
     def excite(self, states: Array) -> Array:
         return self._less_excess(matmul(matmul(states, self.real_left.T), self.right), states)
 
     def excite_packed(self, words: Array) -> Array:
-        states = unpack(words, self.inputs, self.dtype)
-        return self._less_excess(self._packed_product(words), states)
+        s = unpack(words, self.inputs, self.dtype)
+        return self._less_excess(self._product(words), s) if self.packed else self.excite(s)
 
     def respond(self, words: Array) -> Array:
-        product = self._packed_product(words)
-        if self.self_coupling is None:
-            return pack(product >= 0)
+        if self.self_coupling is None or not self.packed:
+            return super().respond(words)
+        product = self._product(words)
         # Comparing twice is faster than unpacking the states, unless they fill whole words.
         if_on, if_off = pack(product >= self.excess[None]), pack(product >= -self.excess[None])
         return (words & if_on) | (~words & if_off)
@@ -153,40 +145,27 @@ class Factors(Memory):
         return equations.hebb(self.real_left, self.right, self.self_coupling)
 
     def plan_sweep(self, states: Array) -> SweepPlan:
-        def read(similarity: Array, block: Any, bits: Array) -> Array:
-            _, right, excess = block
-            return matmul(similarity, right.T) - excess[None] * bits
-
         return SweepPlan(
             matmul(states, self.real_left.T),
             (self.real_left.T, self.right.T, self.excess),
-            read,
+            read=lambda similarity, block, s: matmul(similarity, block[1].T) - block[2][None] * s,
             write=lambda similarity, block, change: similarity + matmul(change, block[0]),
             couplings=lambda block: matmul(block[0], block[1].T),
         )
 
 
 def from_product(
-    left: Array,
-    right: Array,
-    self_coupling: Any,
-    valid: Array,
-    rule: str,
-    *,
-    converged: Array | None = None,
-    two_valued: bool = True,
+    left: Array, right: Array, self_coupling: Any, rule: str, two_valued: bool = True
 ) -> Matrix | Factors:
     """The memory W = leftᵀ · right, its diagonal scaled, in the form that suits its shape.
 
     If `left` is `two_valued`, a row of it that is masked out has a row of zeros in `right`.
     """
+    zeros = excess = jnp.zeros_like(right[0])
     if self_coupling is not None:
         self_coupling = jnp.asarray(self_coupling, right.dtype)
-        valid &= jnp.isfinite(self_coupling)
-    zeros = nan_unless(valid, jnp.zeros_like(right[0]))
+        zeros, excess = zeros + 0 * self_coupling, (1 - self_coupling) * (left * right).sum(0)
     if not factors_pay(len(left), left.shape[1], right.shape[1]):
-        weights = equations.hebb(left, right, self_coupling)
-        return Matrix(weights, zeros, rule, self_coupling, converged)
-    excess = zeros if self_coupling is None else zeros + (1 - self_coupling) * (left * right).sum(0)
+        return Matrix(equations.hebb(left, right, self_coupling), zeros, rule, self_coupling)
     held = pack(left > 0) if two_valued else left
-    return Factors(held, right, excess, left.shape[1], rule, self_coupling, converged)
+    return Factors(held, right, excess, left.shape[1], rule, self_coupling)

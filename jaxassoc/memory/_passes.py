@@ -1,8 +1,7 @@
 """What one look at a memory gives: its weights, an excitation, an output or an energy."""
 
-from collections.abc import Callable
+from typing import Any
 
-import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, float_dtype
@@ -42,14 +41,7 @@ def excitation(mem: Memory, cues: ArrayLike) -> Array:
 
 
 def associate(mem: Memory, cues: ArrayLike) -> Array:
-    """One feed-forward pass, y = sgn(xW − θ), in which sgn(0) is +1.
-
-    Args:
-        mem: Any memory.
-        cues: Two-valued rows, shape (..., inputs).
-
-    Returns:
-        The outputs as ±1, shape (..., outputs).
+    """One pass, y = sgn(xW − θ), from cues (..., inputs) to ±1 (..., outputs). sgn(0) is +1.
 
     Examples:
         >>> from jaxassoc import memory
@@ -85,19 +77,15 @@ def _energy(mem: Memory, on: Array) -> Array:
     return mem.energy(signs(on, mem.dtype))
 
 
-def _apply_to_rows(
-    function: Callable[[Memory, Array], Array], mem: Memory, rows: ArrayLike, name: str
-) -> Array:
+def _apply_to_rows(function: Any, mem: Memory, rows: ArrayLike, name: str) -> Array:
     """Apply `function` to the bits of the rows. Invalid rows are refused, or give NaN if traced."""
     rows = Memory.as_cues(mem, rows, name, recurrent=function is _energy)
-    return checked(*_judged_rows(function, mem, rows), rows={name: rows})
+    return checked(*_judged_rows(function, mem, rows), {name: rows})
 
 
 @jit("function")
-def _judged_rows(
-    function: Callable[[Memory, Array], Array], mem: Memory, rows: Array
-) -> tuple[Array, Array]:
+def _judged_rows(function: Any, mem: Memory, rows: Array) -> tuple[Array, Array]:
     on, valid = read(rows.reshape(-1, rows.shape[-1]), by_row=True)
     result = mem.in_blocks(lambda on: function(mem, on), on)
     result = nan_unless(valid & mem.valid, result).astype(float_dtype(mem, rows))
-    return result.reshape(rows.shape[:-1] + result.shape[1:]), jnp.all(valid)
+    return result.reshape(rows.shape[:-1] + result.shape[1:]), valid.all()

@@ -1,34 +1,22 @@
 """Recurrent recall: to the end, one step at a time, or with every state recorded."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    as_count,
-    as_key,
-    as_known,
-    as_setting,
-    check_option,
-    check_range,
-    float_dtype,
-    is_traced,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
 from jaxassoc._core.jax import jit
-from jaxassoc._core.loops import scan
 from jaxassoc._core.printing import with_names
-from jaxassoc._core.sharding import varying_like
-from jaxassoc.bits._twovalued import as_counts, checked, nan_unless, read, read_counts, signs
+from jaxassoc.bits._twovalued import as_counts, checked, signs
+from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._dynamics import Dynamics
-from jaxassoc.memory._equations import Run, Status
-from jaxassoc.memory._fast.settle import settle
+from jaxassoc.memory._equations import Status
+from jaxassoc.memory._fast.settle import sooner
 
 MOST_RECORDED = 2**31  # 8 GiB in float32
 
@@ -99,10 +87,22 @@ def recall(
         >>> result.state.tolist(), result.steps.item(), Status(result.status).name
         ([1.0, 1.0, -1.0, -1.0, 1.0], 1, 'FIXED_POINT')
     """
-    request, mode = _request(mem, cues, "cues", update, key, known, temperature, active)
-    max_steps = request.length("max_steps", max_steps, 100, exactly=False)
-    compiled = _recall_sync if mode.sync else _recall_async
-    return request.checked(*compiled(mem, request, mode, max_steps), "cues")
+    how = _as_dynamics(mem, cues, "cues", update, key, known, temperature, active)
+    max_steps = _length(how, "max_steps", max_steps, 100)
+    return checked(*_RECALL[how.sync](how, max_steps), {"cues": how.cues}, known=how.known)
+
+
+def _recall(how: Dynamics, max_steps: int) -> tuple[Recall, Array]:
+    run, valid = how.start()
+    if how.temperature is None:
+        run = sooner(partial(equations.settle, max_steps=max_steps), how, run)
+    else:
+        run = how.end_at_rest(how.walk(run, max_steps)[0])
+    converged = run.status == Status.FIXED_POINT.value
+    return Recall(*how.output(run, run.state, run.steps, run.status, converged)), valid
+
+
+_RECALL = {sync: jit("max_steps", tuned=sync)(_recall) for sync in (True, False)}
 
 
 def trajectory(
@@ -130,17 +130,45 @@ def trajectory(
         [[1.0, 1.0], [-1.0, -1.0], [1.0, 1.0]]
     """
     update = update or ("async" if flips else None)
-    request, mode = _request(mem, cues, "cues", update, key, known, temperature, active)
-    if flips and mode.sync:
+    how = _as_dynamics(mem, cues, "cues", update, key, known, temperature, active)
+    if flips and how.sync:
         raise ValueError('update is "sync", but single flips need "async". Leave it out.')
-    steps = request.frames(request.length("steps", steps, 10))
-    path, valid = _trajectory(mem, request, mode, steps)
+    steps = _fitting(how, _length(how, "steps", steps, 10))
+    states = checked(*_states(how, steps), {"cues": how.cues}, known=how.known)
     if flips:
         most = steps * mem.shape[0]
-        if not is_traced(path.states):
-            most = int(np.sum(np.abs(np.diff(path.states, axis=-2)) > 0, (-2, -1)).max(initial=0))
-        path = _single_flips(mem, path.states, request.key, request.frames(most))
-    return request.checked(path, valid, "cues")
+        if not is_traced(states):
+            most = int(np.sum(np.abs(np.diff(states, axis=-2)) > 0, (-2, -1)).max(initial=0))
+        states = _single_flips(how, states, _fitting(how, most))
+    return Trajectory(states, _energies(mem, states))
+
+
+@jit("steps", "first")
+def _states(how: Dynamics, steps: int, first: int = 0) -> tuple[Array, Array]:
+    run, valid = how.start()
+    later = signs(how.walk(run, steps)[1].swapaxes(0, 1), how.mem.dtype)
+    return how.output(run, jnp.hstack([run.state[:, None], later])[:, first:])[0], valid
+
+
+@jit()
+def _energies(mem: Memory, states: Array) -> Array:
+    energies = mem.in_blocks(mem.energy, lax.collapse(states, 0, -1).astype(mem.dtype))
+    return energies.reshape(states.shape[:-1]).astype(states.dtype)
+
+
+@jit("flips")
+def _single_flips(how: Dynamics, states: Array, flips: int) -> Array:
+    """The states after each flip, from those after each sweep and the order of its visits."""
+    sweeps = jnp.arange(states.shape[-2] - 1, dtype=jnp.int32)
+    orders = lax.map(lambda turn: how.at(turn).order(), sweeps)  # `vmap` changes some keys' draws
+
+    def spread(states: Array) -> Array:
+        changes = jnp.take_along_axis(jnp.diff(states, axis=0), orders, 1).ravel()
+        frames = jnp.zeros_like(states, shape=(flips + 1, states.shape[1]))
+        frames = frames.at[jnp.cumsum(changes != 0), orders.ravel()].add(changes, mode="drop")
+        return states[:1] + frames.cumsum(0)
+
+    return jnp.vectorize(spread, signature="(t,n)->(f,n)")(states)
 
 
 def replay(mem: Memory, cues: ArrayLike, steps: int) -> Array:
@@ -151,9 +179,8 @@ def replay(mem: Memory, cues: ArrayLike, steps: int) -> Array:
         >>> replay(memory.sequence([[1, 1], [1, 0]], cyclic=True), [1, 1], 3).tolist()
         [[1.0, -1.0], [1.0, 1.0], [1.0, -1.0]]
     """
-    request, _ = _request(mem, cues, "cues", "sync")
-    steps = request.frames(as_count("steps", steps, minimum=0))
-    return request.checked(*_replay(mem, request, steps), "cues")
+    how = _as_dynamics(mem, cues, "cues", "sync", None, None, None, None)
+    return checked(*_states(how, _fitting(how, as_count("steps", steps, 0)), 1), {"cues": how.cues})
 
 
 def step(
@@ -166,13 +193,10 @@ def step(
     temperature: float | Array | None = None,
     active: ArrayLike = None,
 ) -> tuple[Array, Array]:
-    """One update or sweep. With `mem` bound, it is a function for `lax.scan`.
+    """One update or sweep: the next state as ±1, and whether it differs from the last.
 
-    The arguments are those of `recall`, except that the bits outside `known` keep their values as
-    the starting point, since a step continues a run.
-
-    Returns:
-        The next state as ±1, and whether it differs from the last.
+    With `mem` bound, it is a function for `lax.scan`. The arguments are those of `recall`, except
+    that the bits outside `known` keep their values at the start, since a step continues a run.
 
     Examples:
         >>> from jaxassoc import memory
@@ -180,189 +204,63 @@ def step(
         >>> state.tolist(), changed.item()
         ([1.0, 1.0, 1.0], True)
     """
-    temperature = None if temperature is None else as_setting("temperature", temperature, 0)
-    request, mode = _request(mem, state, "state", update, key, known, temperature, active)
-    result, valid = _step(mem, request, mode)
-    return request._replace(known=None).checked(result, valid, "state")
+    temperature = None if temperature is None else inputs.as_setting("temperature", temperature, 0)
+    how = _as_dynamics(mem, state, "state", update, key, known, temperature, active)
+    return checked(*_step(how), {"state": how.cues})
 
 
-class _Mode(NamedTuple):
-    sync: bool = True
-    most_active: int = 0
+@jit()
+def _step(how: Dynamics) -> tuple[Any, Array]:
+    run, valid = how.start(neutral=False)
+    run = run.move(how.update(run))
+    return tuple(how.output(run, run.state, run.steps > 0)), valid
 
 
-class _Request(NamedTuple):
-    cues: Array
-    key: Array | None
-    known: Array | None
-    temperature: Array | None
-    active: Array | None
-
-    def length(self, name: str, steps: int | None, default: int, exactly: bool = True) -> int:
-        """How many updates to make, or at most to make."""
-        # Neutral bits need one update to become ±1.
-        count = default if steps is None else as_count(name, steps, int(self.known is not None))
-        if self.temperature is None or not self.temperature.ndim:
-            return count if exactly else min(count, 2**30)  # turns are counted in 32 bits
-        schedule = len(self.temperature)
-        if steps is not None and (count != schedule if exactly else count < schedule):
-            raise ValueError(
-                f"{name} is {steps}, but temperature is a schedule of {schedule} updates. Leave "
-                f"{name} out, or give a schedule of that length."
-            )
-        return schedule
-
-    def frames(self, steps: int) -> int:
-        """`steps`, unless the states of that many could not be held."""
-        if (size := steps * self.cues.size) > MOST_RECORDED:
-            raise ValueError(
-                f"{steps:,} states for each cue have {size:,} entries, but the limit is "
-                f"{MOST_RECORDED:,}. Take fewer steps or cues, or keep just the end, with recall."
-            )
-        return steps
-
-    def checked(self, result: Any, valid: Array, name: str) -> Any:
-        return checked(result, valid, rows={name: self.cues}, known=self.known)
-
-    def start(self, mem: Memory, *, neutral: bool) -> tuple[Run, Array]:
-        """The run before any update, and whether all the cues are valid."""
-        cues = self.cues.reshape(-1, self.cues.shape[-1])
-        known = self.known
-        if known is not None:
-            known = jnp.broadcast_to(known, self.cues.shape).reshape(cues.shape)
-        on, valid = read(cues, by_row=True, known=known if neutral else None)
-        usable = valid & mem.valid
-        if self.temperature is not None:
-            usable &= (jnp.isfinite(self.temperature) & (self.temperature >= 0)).all()
-        active = self.active
-        if active is not None:
-            active, possible = read_counts(active, 1, self.cues)
-            active, usable = active.ravel().astype(jnp.int32), usable & possible.ravel()
-        status = jnp.where(usable, Status.MAX_STEPS.value, Status.INVALID.value).astype(jnp.int32)
-        state = signs(on, mem.dtype)
-        state = jnp.where(known, state, mem.neutral) if neutral and known is not None else state
-        run = Run(state, state, known, jnp.zeros_like(status), status, active)
-        seed = None if self.key is None else jax.random.key_data(self.key)
-        return varying_like(run, status, seed), valid.all()
-
-    def unflatten(self, x: Array) -> Array:
-        return x.reshape(self.cues.shape[:-1] + x.shape[1:])
-
-    def output(self, mem: Memory, run: Run, x: Array) -> Array:
-        usable = run.status != Status.INVALID.value
-        return self.unflatten(nan_unless(usable, x).astype(float_dtype(mem, self.cues)))
-
-
-def _request(
-    mem: Memory,
-    cues: Any,
-    name: str,
-    update: str | None,
-    key: Any = None,
-    known: Any = None,
-    temperature: Any = None,
-    active: Any = None,
-) -> tuple[_Request, _Mode]:
-    cues = Memory.as_cues(mem, cues, name, recurrent=True)
+def _as_dynamics(
+    mem: Memory, cues: Any, name: str, update: Any, key: Any, known: Any, heat: Any, active: Any
+) -> Dynamics:
+    cues, most = Memory.as_cues(mem, cues, name, recurrent=True), 0
     if update is None:
-        update = "sync" if temperature is None or mem.has_targets else "async"
-    check_option("update", update, ("sync", "async"))
-    known = None if known is None else as_known(known, cues)
-    if temperature is not None:
-        temperature = as_array(temperature, "temperature")
-        check_range("temperature", temperature, 0, float(np.finfo(np.float32).max))
-        if temperature.ndim > 1 or temperature.size == 0:
+        update = "sync" if heat is None or mem.has_targets else "async"
+    inputs.check_option("update", update, ("sync", "async"))
+    known = None if known is None else inputs.as_known(known, cues)
+    if heat is not None:
+        heat = inputs.as_array(heat, "temperature")
+        inputs.check_range("temperature", heat, 0, float(np.finfo(np.float32).max))
+        if heat.ndim > 1 or heat.size == 0:
             remedy = "Give one number, or a schedule with one for each update."
-            raise shape_error("temperature", temperature, "() or (steps,)", remedy)
+            raise inputs.shape_error("temperature", heat, "() or (steps,)", remedy)
         if key is None:
             raise ValueError("key is None, but a temperature needs one. Pass jax.random.key(seed).")
-    elif update == "sync":
-        key = None
-    most = 0
     if active is not None:
-        if update != "sync" or temperature is not None:
+        if update != "sync" or heat is not None:
             raise ValueError('active picks its units at once, so needs "sync" and no temperature.')
         active = as_counts("active", active, 1, cues)
         most = cues.shape[-1] if is_traced(active) else int(np.max(np.asarray(active), initial=1))
-    key = key if key is None else as_key(key)
-    return _Request(cues, key, known, temperature, active), _Mode(update == "sync", most)
+    key = None if key is None or (update == "sync" and heat is None) else inputs.as_key(key)
+    return Dynamics(mem, cues, update == "sync", key, known, heat, active, most)
 
 
-def _walk(dynamics: Dynamics, run: Run, steps: int, temperature: Array | None) -> tuple[Run, Array]:
-    """Make exactly `steps` updates, and record which units are on, shape (steps, cues, units)."""
-
-    def advance(carry: tuple[Run, Array], _: None) -> tuple[tuple[Run, Array], Array]:
-        run, turn = carry
-        heat = temperature if temperature is None or not temperature.ndim else temperature[turn]
-        run = run.move(dynamics.at(turn).update(run, heat))
-        return (run, turn + 1), run.state > 0
-
-    (run, _), on = scan(advance, (run, jnp.int32(0)), length=steps)
-    return run, on
-
-
-def _recall(mem: Memory, request: _Request, mode: _Mode, max_steps: int) -> tuple[Recall, Array]:
-    dynamics = Dynamics(mem, mode.sync, request.key, mode.most_active)
-    run, valid = request.start(mem, neutral=True)
-    if request.temperature is None:
-        # This is `_equations.settle`, over `update_together` or `update_in_turn`, by a fast plan.
-        run = settle(dynamics, run, max_steps)
-    else:
-        run, _ = _walk(dynamics, run, max_steps, request.temperature)
-        run = run.end(dynamics.is_fixed(run), Status.FIXED_POINT)
-    state, status = request.output(mem, run, run.state), request.unflatten(run.status)
-    converged = status == Status.FIXED_POINT.value
-    return Recall(state, request.unflatten(run.steps), status, converged), valid
+def _length(how: Dynamics, name: str, steps: int | None, default: int) -> int:
+    """How many updates to make, or for "max_steps" at most to make."""
+    # Neutral bits need one update to become ±1.
+    count = default if steps is None else as_count(name, steps, int(how.known is not None))
+    if how.temperature is None or not how.temperature.ndim:
+        return min(count, 2**30) if name == "max_steps" else count  # turns are counted in 32 bits
+    schedule = len(how.temperature)
+    if steps is not None and (count < schedule if name == "max_steps" else count != schedule):
+        raise ValueError(
+            f"{name} is {steps}, but temperature is a schedule of {schedule} updates. Leave "
+            f"{name} out, or give a schedule of that length."
+        )
+    return schedule
 
 
-_recall_sync = jit("mode", "max_steps")(_recall)
-_recall_async = jit("mode", "max_steps", tuned=False)(_recall)
-
-
-@jit("mode", "steps")
-def _trajectory(
-    mem: Memory, request: _Request, mode: _Mode, steps: int
-) -> tuple[Trajectory, Array]:
-    run, valid = request.start(mem, neutral=True)
-    _, later = _walk(
-        Dynamics(mem, mode.sync, request.key, mode.most_active), run, steps, request.temperature
-    )
-    states = jnp.hstack([run.state[:, None], signs(later.swapaxes(0, 1), mem.dtype)])
-    return _with_energies(mem, request.output(mem, run, states)), valid
-
-
-def _with_energies(mem: Memory, states: Array) -> Trajectory:
-    energies = mem.in_blocks(mem.energy, lax.collapse(states, 0, -1).astype(mem.dtype))
-    return Trajectory(states, energies.reshape(states.shape[:-1]).astype(states.dtype))
-
-
-@jit("flips")
-def _single_flips(mem: Memory, states: Array, key: Array | None, flips: int) -> Trajectory:
-    """The states after each flip, from those after each sweep and the order of its visits."""
-    sweeps = jnp.arange(states.shape[-2] - 1, dtype=jnp.int32)
-    # Under `vmap`, some kinds of key would draw other orders.
-    orders = lax.map(lambda turn: Dynamics(mem, False, key).at(turn).order(), sweeps)
-
-    def spread(states: Array) -> Array:
-        changes = jnp.take_along_axis(jnp.diff(states, axis=0), orders, 1).ravel()
-        frames = jnp.zeros_like(states, shape=(flips + 1, states.shape[1]))
-        frames = frames.at[jnp.cumsum(changes != 0), orders.ravel()].add(changes, mode="drop")
-        return states[:1] + frames.cumsum(0)
-
-    return _with_energies(mem, jnp.vectorize(spread, signature="(t,n)->(f,n)")(states))
-
-
-@jit("steps")
-def _replay(mem: Memory, request: _Request, steps: int) -> tuple[Array, Array]:
-    """Compiled apart from `_trajectory`, so that no energy is worked out."""
-    run, valid = _trajectory(mem, request, _Mode(), steps)
-    return run.states[..., 1:, :], valid
-
-
-@jit("mode")
-def _step(mem: Memory, request: _Request, mode: _Mode) -> tuple[tuple[Array, Array], Array]:
-    run, valid = request.start(mem, neutral=False)
-    run = run.move(
-        Dynamics(mem, mode.sync, request.key, mode.most_active).update(run, request.temperature)
-    )
-    return (request.output(mem, run, run.state), request.unflatten(run.steps > 0)), valid
+def _fitting(how: Dynamics, steps: int) -> int:
+    """`steps`, unless the states of that many could not be held."""
+    if (size := steps * how.cues.size) > MOST_RECORDED:
+        raise ValueError(
+            f"{steps:,} states for each cue have {size:,} entries, but the limit is "
+            f"{MOST_RECORDED:,}. Take fewer steps or cues, or keep just the end, with recall."
+        )
+    return steps

@@ -12,21 +12,20 @@ def on_host(x: ArrayLike, name: str) -> np.ndarray:
     """`x` as NumPy float64, with at least one value."""
     array = as_array(x, name)
     if is_traced(array):
-        raise ValueError(
-            f"{name} is traced, but a picture needs values. Plot outside jit and vmap."
-        )
+        raise ValueError(f"{name} is traced, so has no values to draw. Plot outside jit and vmap.")
     if array.size == 0:
         raise ValueError(f"{name} has shape {array.shape}, so there is nothing to draw.")
     return np.array(array, float)
 
 
-def named(results: Any, name: str) -> list[tuple[str | None, Any]]:
+def named(results: Any, name: str, kind: type = object, maker: str = "") -> list[tuple[Any, Any]]:
     """One result with no label, or each result of a dict with its key as the label."""
-    if not isinstance(results, Mapping):
-        return [(None, results)]
-    if not results:
+    pairs = list(results.items()) if (keyed := isinstance(results, Mapping)) else [(None, results)]
+    if not pairs:
         raise ValueError(f"{name} is an empty dict, so there is nothing to draw.")
-    return [(str(label), result) for label, result in results.items()]
+    for _, result in pairs:
+        check_result(name, result, kind, maker)
+    return [(str(label) if keyed else None, result) for label, result in pairs]
 
 
 def check_result(name: str, result: Any, kind: type, maker: str) -> None:

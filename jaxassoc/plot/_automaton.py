@@ -9,15 +9,11 @@ from jaxassoc.plot._canvas import BLUE, GREY, INK, VERMILION, Axes, Entries, cha
 
 
 def automaton(result: Automaton, *, steps: int = 20, ax: Axes | None = None) -> Axes:
-    """The path of each start, as arrows from state to state within the unit circle.
+    """The first `steps` of each start in a `linear.automaton`, as arrows within the unit circle.
 
     States of two components are drawn as they are. Others are projected on a plane: x is along the
-    direction in which the first run ended, and y is the main direction across it.
-
-    Args:
-        result: From `linear.automaton`.
-        steps: How many of the first steps to draw. A star marks where a run settled.
-        ax: Where to draw. By default, a new figure.
+    direction in which the first run ended, and y is the main direction across it. A star
+    marks where a run settled.
 
     Examples:
         >>> from jaxassoc import linear

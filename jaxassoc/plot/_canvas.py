@@ -58,9 +58,8 @@ def whole_ticks(*axis: Any) -> None:
     from matplotlib.ticker import MaxNLocator
 
     for each in axis:
-        each.set_major_locator(
-            MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
-        )
+        locator = MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
+        each.set_major_locator(locator)
 
 
 def curve(ax: Axes, x: np.ndarray, y: np.ndarray, centre: Callable[..., Any] = np.mean) -> Any:

@@ -32,17 +32,13 @@ def image_shape(shape: Sequence[int] | None, units: int) -> tuple[int, ...]:
     if shape is None:
         side = math.isqrt(units)
         return (side, side, 1) if side * side == units else (1, units, 1)
-    if (
-        np.ndim(shape) != 1
-        or len(shape) < 2
-        or [*shape[2:]] not in ([], [1], [3])
-        or math.prod(shape) != units
-    ):
+    sizes = [*np.ravel(shape).tolist(), 1][:3]
+    if np.shape(shape) not in ((2,), (3,)) or sizes[2] not in (1, 3) or math.prod(sizes) != units:
         raise ValueError(
             f"shape is {shape}, but must be a (height, width) of {units} pixels, or a "
             "(height, width, 3) of as many values."
         )
-    return tuple(as_count("shape", size) for size in (*shape, 1)[:3])
+    return tuple(as_count("shape", size) for size in sizes)
 
 
 def is_two_valued(x: np.ndarray) -> bool:
@@ -51,9 +47,9 @@ def is_two_valued(x: np.ndarray) -> bool:
     return (values > 0).sum() <= 1 and (values <= 0).sum() <= 1
 
 
-def as_bits(x: np.ndarray) -> np.ndarray:
+def as_shades(bits: np.ndarray) -> np.ndarray:
     """1 where a bit is on, 0 where it is off, and NaN where it is unknown."""
-    return np.where(np.isfinite(x), x > 0, np.nan)
+    return np.where(np.isfinite(bits), bits > 0, np.nan)
 
 
 def as_reference(reference: ArrayLike, count: int, shape: Sequence[int]) -> np.ndarray:
@@ -64,13 +60,12 @@ def as_reference(reference: ArrayLike, count: int, shape: Sequence[int]) -> np.n
             f"reference has {len(images)} patterns with {len(np.unique(images))} values, but must "
             f"be two-valued, with one pattern or {count}."
         )
-    return as_bits(images)
+    return as_shades(images)
 
 
 def paint(shades: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
     """Shades from 0 to 1 as RGBA bytes, with other colours where they differ from the reference."""
-    paper, ink = _rgba(PAPER), _rgba(INK)
-    known = np.isfinite(shades).all(-1)
+    paper, ink, known = _rgba(PAPER), _rgba(INK), np.isfinite(shades).all(-1)
     levels = np.where(known[..., None], shades, 0)
     if shades.shape[-1] == 3:
         colours = 255 * np.concatenate([levels, np.ones_like(levels[..., :1])], -1)
@@ -87,12 +82,10 @@ def _rgba(colour: str) -> np.ndarray:
     return np.array([*bytes.fromhex(colour[1:]), 255], float)
 
 
-def check_size(images: np.ndarray, name: str) -> None:
+def check_size(pixels: int, name: str) -> None:
     """Refuse more pixels than a picture could show."""
-    if images.size > MOST_PIXELS:
-        raise ValueError(
-            f"{name} has {images.size:,} pixels, but the limit is {MOST_PIXELS:,}. Draw a slice."
-        )
+    if pixels > MOST_PIXELS:
+        raise ValueError(f"{name} has {pixels:,} pixels, past the limit of 2²³. Draw a slice.")
 
 
 def tile(rows: Sequence[np.ndarray]) -> np.ndarray:
@@ -125,9 +118,7 @@ def show(ax: Axes | None, rows: Sequence[np.ndarray]) -> tuple[Axes, Any]:
     return ax, image
 
 
-def explain(
-    ax: Axes, painted: Sequence[np.ndarray], cycling: Sequence[tuple[Any, ...]] = ()
-) -> None:
+def explain(ax: Axes, painted: Sequence[np.ndarray], cycling: Sequence[tuple]) -> None:
     """Frame the cycles, at (column, row, images), and name the marks in use beside the picture."""
     from matplotlib.patches import Patch, Rectangle
 
@@ -141,6 +132,4 @@ def explain(
     for column, row, images in cycling:
         ax.add_artist(Rectangle((column - 0.48, row - 0.48), images - 0.04, 0.96, **style))
     entries += [("2-cycle", Patch(**style))] * bool(cycling)
-    legend(
-        ax, entries, loc="upper left", bbox_to_anchor=(1, 1), borderaxespad=0.3, handlelength=0.8
-    )
+    legend(ax, entries, loc="upper left", bbox_to_anchor=(1, 1), handlelength=0.8)

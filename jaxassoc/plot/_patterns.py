@@ -11,7 +11,7 @@ from jaxassoc.plot import _mosaic
 from jaxassoc.plot._arguments import named
 from jaxassoc.plot._canvas import LITERAL, Axes
 
-COLUMNS, MOST_TICKS = 10, 20
+COLUMNS, MOST_TICKS, CYCLE = 10, 20, memory.Status.CYCLE.value
 
 
 def patterns(
@@ -45,10 +45,11 @@ def patterns(
         >>> [label.get_text() for label in ax.get_yticklabels()]
         ['stored', 'cue']
     """
-    names, groups = zip(*((k, _images(x, shape)) for k, x in named(rows, "rows")), strict=True)
+    entries = [(name, *_read(each, shape)) for name, each in named(rows, "rows")]
+    names, groups, cycles = zip(*entries, strict=True)
     if len(shapes := {images.shape[1:] for images in groups}) > 1:
         raise ValueError(f"rows has images of shapes {sorted(shapes)}. Draw each shape apart.")
-    _mosaic.check_size(np.concatenate(groups), "rows")
+    _mosaic.check_size(sum(map(np.size, groups)), "rows")
     painted, most = _paint(groups, reference), max(map(len, groups))
     if columns is None:
         strips = groups[0].shape[1] == 1 and groups[0].shape[2] > 1
@@ -59,14 +60,8 @@ def patterns(
         raise ValueError(f"labels has {len(labels)} names, but there are {columns} columns.")
     lines = [(k, at) for k, images in enumerate(groups) for at in range(0, len(images), columns)]
     ax, _ = _mosaic.show(ax, [painted[k][at : at + columns] for k, at in lines])
-    cycles = [_cycles(result) for _, result in named(rows, "rows")]
-    framed = [
-        (place - at, row, 1)
-        for row, (k, at) in enumerate(lines)
-        for place in cycles[k]
-        if at <= place < at + columns
-    ]
-    _mosaic.explain(ax, painted, framed)
+    framed = [(row, cycles[k][at : at + columns]) for row, (k, at) in enumerate(lines)]
+    _mosaic.explain(ax, painted, [(c, row, 1) for row, on in framed for c in np.flatnonzero(on)])
     if labels is None:
         ticks = range(0, columns, -(-columns // (COLUMNS if columns < most else MOST_TICKS)))
         ax.set_xticks(ticks, [f"+{column}" if columns < most else str(column) for column in ticks])
@@ -83,21 +78,15 @@ def patterns(
     return ax
 
 
-def _images(rows: Any, shape: Sequence[int] | None) -> np.ndarray:
+def _read(rows: Any, shape: Sequence[int] | None) -> tuple[np.ndarray, np.ndarray]:
+    """The images, and which of them are on a 2-cycle."""
     if isinstance(rows, memory.Trajectory):
         raise ValueError("rows is a Trajectory. Draw it with plot.film_strip.")
-    if isinstance(rows, memory.Recall | analysis.Census):
-        rows = rows.state if isinstance(rows, memory.Recall) else rows.states
-        rows = rows.reshape(-1, rows.shape[-1])
-    return _mosaic.as_images(rows, shape, "rows")
-
-
-def _cycles(rows: Any) -> np.ndarray:
-    if isinstance(rows, memory.Recall):
-        return np.flatnonzero(np.asarray(rows.status) == memory.Status.CYCLE)
-    return np.flatnonzero(
-        np.asarray(rows.periods) == 2 if isinstance(rows, analysis.Census) else []
-    )
+    if not isinstance(rows, memory.Recall | analysis.Census):
+        return _mosaic.as_images(rows, shape, "rows"), np.zeros(0)
+    images = _mosaic.as_images(rows[0].reshape(-1, rows[0].shape[-1]), shape, "rows")
+    cycles = rows.periods == 2 if isinstance(rows, analysis.Census) else rows.status == CYCLE
+    return images, np.ravel(cycles)
 
 
 def _paint(groups: Sequence[np.ndarray], reference: ArrayLike) -> list[np.ndarray]:
@@ -109,7 +98,6 @@ def _paint(groups: Sequence[np.ndarray], reference: ArrayLike) -> list[np.ndarra
     painted = []
     for x, bits in zip(groups, is_bits, strict=True):
         wanted = None if reference is None else _mosaic.as_reference(reference, len(x), x.shape[1:])
-        painted.append(
-            _mosaic.paint(_mosaic.as_bits(x) if bits else (x - low) / (high - low), wanted)
-        )
+        shades = _mosaic.as_shades(x) if bits else (x - low) / (high - low)
+        painted.append(_mosaic.paint(shades, wanted))
     return painted

@@ -24,14 +24,10 @@ def film_strip(
     frames: int = 11,
     ax: Axes | None = None,
 ) -> Axes:
-    """The states of a recall from left to right, with one row for each cue. A 2-cycle is framed.
+    """A `memory.trajectory` from left to right, with one row for each cue. A 2-cycle is framed.
 
-    Args:
-        trajectory: From `memory.trajectory`.
-        shape: The shape of a pattern, as in `patterns`.
-        reference: The pattern that each cue should reach. Bits that differ from it are coloured.
-        frames: The most states to show. They are evenly spaced, from the cue to the last.
-        ax: Where to draw. By default, a new figure.
+    It shows at most `frames` states, evenly spaced from the cue to the last. `shape` and
+    `reference` are as in `patterns`.
 
     Examples:
         >>> from jaxassoc import memory
@@ -66,18 +62,11 @@ def animation(
     interval: float = 400,
     ax: Axes | None = None,
 ) -> "FuncAnimation":
-    """The states of a recall as a film, with the cues side by side.
+    """A `memory.trajectory` as a matplotlib animation, with the cues side by side.
 
-    Args:
-        trajectory: From `memory.trajectory`.
-        shape: The shape of a pattern, as in `patterns`.
-        reference: The pattern that each cue should reach. Bits that differ from it are coloured.
-        interval: The milliseconds for which a state is shown.
-        ax: Where to draw. By default, a new figure.
-
-    Returns:
-        A matplotlib animation. Keep it in a variable while it plays. `.save("recall.gif")` writes
-        it, and `IPython.display.HTML(film.to_jshtml())` plays it in a notebook.
+    Each state is shown for `interval` milliseconds. `shape` and `reference` are as in `patterns`.
+    Keep the film in a variable while it plays. `.save("recall.gif")` writes it, and
+    `IPython.display.HTML(film.to_jshtml())` plays it in a notebook.
 
     Examples:
         >>> from jaxassoc import memory
@@ -108,13 +97,9 @@ def animation(
 
 
 def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | None = None) -> Axes:
-    """The energy after each update. Several cues are drawn in faint, under their mean.
+    """The energy along a `memory.trajectory`, or a dict of them. Cues are faint, under their mean.
 
     The legend counts the 2-cycles, whose energy can be as flat as a fixed point's.
-
-    Args:
-        trajectories: From `memory.trajectory`, or a dict of them.
-        ax: Where to draw. By default, a new figure.
 
     Examples:
         >>> from jaxassoc import memory
@@ -123,8 +108,7 @@ def energy(trajectories: Trajectory | Mapping[Any, Trajectory], *, ax: Axes | No
         [0.0, -6.0, -6.0]
     """
     curves = []
-    for label, trajectory in named(trajectories, "trajectories"):
-        check_result("trajectories", trajectory, Trajectory, "memory.trajectory")
+    for label, trajectory in named(trajectories, "trajectories", Trajectory, "memory.trajectory"):
         if (cycles := _cycling(trajectory)).any():
             note = f"{cycles.sum()} of {len(cycles)} in a 2-cycle"
             label = note if label is None else f"{label} ({note})"
@@ -150,7 +134,7 @@ def _states(trajectory: Trajectory, shape: Sequence[int] | None) -> np.ndarray:
 
 
 def _paint(states: np.ndarray, reference: ArrayLike) -> np.ndarray:
-    _mosaic.check_size(states, "trajectory")
+    _mosaic.check_size(states.size, "trajectory")
     if reference is not None:
         reference = _mosaic.as_reference(reference, len(states), states.shape[2:])[:, None]
-    return _mosaic.paint(_mosaic.as_bits(np.where(states == 0, np.nan, states)), reference)
+    return _mosaic.paint(_mosaic.as_shades(np.where(states == 0, np.nan, states)), reference)

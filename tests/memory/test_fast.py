@@ -30,7 +30,8 @@ def test_every_plan_settles_like_the_plain_loop(update, plan):
     def run(mem, s):
         steps = np.zeros(len(s), np.int32)
         start = _equations.Run(s, s, KNOWN, steps, steps + Status.MAX_STEPS.value)
-        return settle.by_plan(Dynamics(mem, update == "sync"), start, 5, plan)
+        plain = partial(_equations.settle, max_steps=5)
+        return settle.by_plan(plain, Dynamics(mem, s, update == "sync"), start, plan)
 
     end = run(memory.hebbian(PATTERNS), CUES * KNOWN)
     result = memory.Recall(end.state, end.steps, end.status, end.status == Status.FIXED_POINT)

@@ -1,5 +1,6 @@
 """Ways to settle many cues sooner than `equations.settle` alone does, with the same result."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -35,23 +36,21 @@ class Plan(NamedTuple):
     stride: int = 1
 
 
-def settle(dynamics: Dynamics, run: Run, max_steps: int) -> Run:
-    """Update each cue until it rests or cycles, by the plan that suits the job and the device."""
+def sooner(settle: Callable, dynamics: Dynamics, run: Run) -> Run:
+    """Apply `settle` by the plan that suits the job and the device."""
     cues, sync = len(run.state), dynamics.sync
     # Gathering cues that are spread over devices would cost more than it saves.
     gathers = cues >= SHRINK * SMALLEST_BATCH and devices_under(run.state) == 1
     usual = Plan(packed=True, stages=gathers * (1 + sync))
     work = max(cues, 16) * sum(jnp.size(leaf) for leaf in jax.tree.leaves(dynamics.mem))
     launching = Plan(stride=4 if sync else 1) if work < SMALL_WORK else usual
-    return per_device(partial(by_plan, dynamics, run, max_steps), cpu=usual, accelerator=launching)
+    return per_device(partial(by_plan, settle, dynamics, run), cpu=usual, accelerator=launching)
 
 
 class Packed(Dynamics):
     """The same dynamics, on states that are packed 32 bits to a word."""
 
-    __slots__ = ()
-
-    def update(self, run: Run, temperature: Array | None = None) -> Array:
+    def update(self, run: Run) -> Array:
         if not self.sync or run.active is not None:
             known = None if run.known is None else self.unpack(run.known) > 0
             return pack(super().update(run._replace(state=self.unpack(run.state), known=known)) > 0)
@@ -62,31 +61,30 @@ class Packed(Dynamics):
         return unpack(words, self.mem.shape[0], self.mem.dtype)
 
 
-def by_plan(dynamics: Dynamics, run: Run, max_steps: int, plan: Plan) -> Run:
-    """`settle`, by any plan."""
-    turn = jnp.int32(0)
+def by_plan(settle: Callable, dynamics: Dynamics, run: Run, plan: Plan) -> Run:
+    """`sooner`, by any plan."""
+    turn, packed = jnp.int32(0), Packed(**vars(dynamics))
     if not plan.packed:
-        return _in_stages(dynamics, run, turn, max_steps, plan)
-    if run.known is not None:  # a state with zeros cannot be packed, and never comes back
-        run, turn = dynamics.advance(run, turn, max_steps), turn + 1
-        whole = (run.previous != 0).all(-1, keepdims=True)
-        run = run._replace(previous=jnp.where(whole, run.previous, run.state))
-    packed, words = (
-        Packed(*dynamics),
-        jax.tree.map(lambda a: pack(a == a.dtype.type(1)) if a.ndim == 2 else a, run),
-    )
-    words = _in_stages(packed, words, turn, max_steps, plan)
+        return _in_stages(settle, dynamics, run, turn, plan)
+    words = jax.tree.map(lambda a: pack(a == a.dtype.type(1)) if a.ndim == 2 else a, run)
+    if run.known is not None:  # a state with zeros cannot be packed. It moves, and never returns
+        new = pack(dynamics.at(turn).update(run) > 0)
+        whole = equations.same(words.state, pack(run.state >= 0))[:, None]
+        old = jnp.where(whole, words.state, ~new)
+        words = equations.feed_back(words._replace(state=old), new, True, repeats=False)
+        words, turn = words._replace(previous=jnp.where(whole, old, new)), turn + 1
+    words = _in_stages(settle, packed, words, turn, plan)
     return run._replace(state=packed.unpack(words.state), steps=words.steps, status=words.status)
 
 
-def _in_stages(dynamics: Dynamics, run: Run, turn: Array, max_steps: int, plan: Plan) -> Run:
+def _in_stages(settle: Callable, dynamics: Dynamics, run: Run, turn: Array, plan: Plan) -> Run:
     rest = len(run.state) // SHRINK
     leave = rest if plan.stages and rest >= SMALLEST_BATCH else 0
-    run, turn = equations.settle(dynamics.advance, run, turn, max_steps, leave, plan.stride)
+    run, turn = settle(dynamics.advance, run, turn, leave=leave, stride=plan.stride)
     if not leave:
         return run
     # Cues that have ended fill the spare places, and stay as they are.
     _, slow = lax.top_k(run.moving.astype(jnp.float32), leave)
     few = jax.tree.map(lambda a: a.at[slow].get(**_INSIDE), run)
-    few = _in_stages(dynamics, few, turn, max_steps, plan._replace(stages=plan.stages - 1))
+    few = _in_stages(settle, dynamics, few, turn, plan._replace(stages=plan.stages - 1))
     return jax.tree.map(lambda a, part: a.at[slow].set(part, **_INSIDE), run, few)

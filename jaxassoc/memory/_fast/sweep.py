@@ -24,18 +24,13 @@ CPU_BLOCK, ACCELERATOR_BLOCK = 32, 256
 @jit()
 def sweep(mem: Memory, states: Array, bars: Array | None, order: Array | None) -> Array:
     """`equations.update_in_turn`, for a memory with a plan. None is no bars, or index order."""
-    plan, units = mem.plan_sweep(states), states.shape[1]
-    cpu, accelerator = (
-        1 if plan.couplings is None else min(units, size) for size in (CPU_BLOCK, ACCELERATOR_BLOCK)
-    )
-    return per_device(
-        partial(by_blocks, plan, states, bars, order), cpu=cpu, accelerator=accelerator
-    )
+    plan = mem.plan_sweep(states)
+    most = 1 if plan.couplings is None else states.shape[1]
+    blocked = partial(by_blocks, plan, states, bars, order)
+    return per_device(blocked, cpu=min(most, CPU_BLOCK), accelerator=min(most, ACCELERATOR_BLOCK))
 
 
-def by_blocks(
-    plan: SweepPlan, states: Array, bars: Array | None, order: Array | None, size: int
-) -> Array:
+def by_blocks(plan: SweepPlan, states: Array, bars: Any, order: Any, size: int) -> Array:
     """`sweep`, with this many units in a block."""
     cues, units = states.shape
     blocks = -(-units // size)

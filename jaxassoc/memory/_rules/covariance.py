@@ -12,8 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_setting
-from jaxassoc._core.jax import jit
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._pairs import as_pairs
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 from jaxassoc.memory._forms import Factors
@@ -84,14 +83,10 @@ def covariance(
 ) -> Covariance:
     """Store sparse patterns by W = (ξ − a)ᵀ(ξ − a), with no diagonal. A share a of all bits is on.
 
-    Where each pattern has k bits on, recall is best with `active=k`.
-
-    Args:
-        patterns: Two-valued rows, shape (patterns, units).
-        threshold: A fixed θ, for units that fire where ξW ≥ θ. By default it lies midway between a
-            stored pattern's on and off units, at n a (1 − a) (½ − a), and half of it grows with the
-            units that are on, so that a part of a pattern is enough to start it.
-        mask: Which patterns to store, shape (patterns,).
+    Units fire where ξW ≥ θ. Unless a fixed `threshold` is given, θ lies midway between a stored
+    pattern's on and off units, at n a (1 − a) (½ − a), and half of it grows with the units that
+    are on, so that a part of a pattern is enough to start it. Where each pattern has k bits on,
+    recall is best with `active=k`. `patterns` and `mask` are as in `hebbian`.
 
     Examples:
         >>> from jaxassoc import memory
@@ -99,25 +94,20 @@ def covariance(
         >>> (memory.recall(mem, [1, 1, 0, 0, 0, 0, 0, 0], active=3).state > 0).tolist()
         [True, True, True, False, False, False, False, False]
     """
-    pairs = as_pairs(patterns, None, mask)
     threshold = None if threshold is None else as_setting("threshold", threshold, -jnp.inf)
-    return pairs.checked(*_covariance(pairs, threshold))
+    return as_pairs(patterns, None, mask).run(_covariance, threshold)
 
 
-@jit()
-def _covariance(pairs: Pairs, threshold: Any) -> tuple[Covariance, Array]:
-    x, _, valid = pairs.read()
+def _covariance(x: Array, _: Array, threshold: Any) -> Covariance:
     on, stored = (x + 1) / 2, x != 0
     a = on.mean(where=stored)
     inhibition = (1 - a) * (0.5 - a) / 2 if threshold is None else jnp.zeros_like(a)
     threshold = jnp.maximum(x.shape[1] * a, 1) * inhibition if threshold is None else threshold
-    threshold = nan_unless(valid & stored.any(), jnp.asarray(threshold, x.dtype))
-    return Covariance(jnp.where(stored, on - a, 0), a, threshold, inhibition), valid
+    threshold = nan_unless(stored.any(), jnp.asarray(threshold, x.dtype))
+    return Covariance(jnp.where(stored, on - a, 0), a, threshold, inhibition)
 
 
-def _capacity(mem: Covariance) -> Array:
-    """Where normal crosstalk would spoil about one bit in n²."""
-    return mem.shape[0] / (16 * mem.activity * np.log(mem.shape[0] + 1))
-
-
-TRAITS["covariance"] = Traits(capacity=_capacity)
+# At this capacity, normal crosstalk would spoil about one bit in n².
+TRAITS["covariance"] = Traits(
+    capacity=lambda mem: mem.shape[0] / (16 * mem.activity * np.log(mem.shape[0] + 1))
+)

@@ -14,11 +14,11 @@ from jax import Array, lax
 from jaxassoc import theory
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
-from jaxassoc._core.jax import everywhere, jit, matmul, per_device
+from jaxassoc._core.jax import everywhere, matmul, per_device
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
 from jaxassoc.bits._packed import overlaps, pack, unpack
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._pairs import as_pairs
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 
@@ -54,10 +54,6 @@ class Dense(Memory):
         return self.targets is not None
 
     @property
-    def stored(self) -> Array:
-        return self.patterns[:, 0] != 0
-
-    @property
     def shape(self) -> tuple[int, ...]:
         return *self.patterns.shape[:-2], self.patterns.shape[-1], self.outputs.shape[-1]
 
@@ -66,13 +62,12 @@ class Dense(Memory):
         return jnp.isfinite(self.beta)
 
     def _exponents(self, similarity: Array) -> Array:
-        return hide(self.beta * similarity, self.stored)
+        return hide(self.beta * similarity, self.patterns[:, 0] != 0)
 
     def _mix(self, similarity: Array, outputs: Array) -> Array:
         """f(similarity) · outputs, scaled so that no power or exponential overflows."""
         if self.degree is None:
             return mix(softmax(self._exponents(similarity)), outputs)
-        similarity = jnp.where(self.stored[None], similarity, 0)
         largest = jnp.maximum(jnp.abs(similarity).max(-1, keepdims=True), 1)
         scale, power = self._scale(largest), self.degree - 1
         return matmul((similarity / scale) ** power, outputs) * (scale / largest) ** power
@@ -86,15 +81,14 @@ class Dense(Memory):
 
         That is Σ xⱼ G(a), with G(a) = F(a + 1) − F(a − 1), and a is the whole overlap less xⱼsⱼ.
         """
-        largest = jnp.abs(jnp.where(self.stored[None], similarity, 0)).max(-1, keepdims=True) + 2
+        largest = jnp.abs(similarity).max(-1, keepdims=True) + 2
         scale = self._scale(largest)
 
         def gain(a: Array) -> Array:
             return ((a + 1) / scale) ** degree - ((a - 1) / scale) ** degree
 
-        agreeing, unknown, opposing = (
-            jnp.where(self.stored[None], gain(similarity - xs), 0) for xs in (1, 0, -1)
-        )
+        stored = jnp.abs(self.patterns[None, :, 0])
+        agreeing, unknown, opposing = (stored * gain(similarity - xs) for xs in (1, 0, -1))
         if degree <= LOW_DEGREE:
             own = s * (agreeing - opposing).sum(-1, keepdims=True)
             gap = (matmul(agreeing + opposing, x) + own) / 2
@@ -103,9 +97,8 @@ class Dense(Memory):
             if_on = matmul(agreeing, on) - matmul(opposing, off)
             if_off = matmul(opposing, on) - matmul(agreeing, off)
             gap = jnp.where(s > 0, if_on, if_off) + s * 2.0**-120  # a gain may underflow
-        gap = lax.cond(
-            everywhere(s != 0), lambda: gap, lambda: jnp.where(s == 0, matmul(unknown, x), gap)
-        )
+        whole = everywhere(s != 0)
+        gap = lax.cond(whole, lambda: gap, lambda: jnp.where(s == 0, matmul(unknown, x), gap))
         return gap / gain(largest - 1)
 
     def _excite(self, similarity: Array, outputs: Array, states: Array) -> Array:
@@ -122,9 +115,9 @@ class Dense(Memory):
         return per_device(partial(map_blocks, function, rows), cpu=cpu, accelerator=accelerator)
 
     def _similarity(self, words: Array) -> Array:
+        counted = overlaps(words, pack(self.patterns > 0), self.shape[0]).astype(self.dtype)
         # Without the barrier, XLA counts the bits again for each use of the result.
-        counted = overlaps(words, pack(self.patterns > 0), self.shape[0])
-        return lax.optimization_barrier(counted).astype(self.dtype)
+        return lax.optimization_barrier(counted * jnp.abs(self.patterns[None, :, 0]))
 
     def excite_packed(self, words: Array) -> Array:
         states = unpack(words, self.shape[0], self.dtype)
@@ -173,18 +166,14 @@ def dense(
     """Store pairs in a dense memory, whose excitation is f(sXᵀ)Y.
 
     By default f(a) = softmax(βa), which holds far more patterns than units, however correlated.
+    With the default `beta`, 1 + ½ ln(pairs), the nearest pattern outweighs all the others together,
+    so every stored pattern is stable. β multiplies the overlap s · x, so `dense(beta=b)` weighs the
+    patterns as `modern.retrieve` does with `similarity="dot", beta=b`, or with its default
+    −‖q − x‖² and `beta=b/2`. `patterns`, `targets` and `mask` are as in `hebbian`.
 
-    Args:
-        patterns: Two-valued inputs, shape (pairs, inputs).
-        targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns themselves.
-        degree: Use the energy −Σ a^degree instead (Krotov and Hopfield, 2016). Each unit takes the
-            state of lower energy, so degree 2 is Hebb's rule with no diagonal. With targets,
-            f(a) = a^(degree − 1). Excitations are scaled so that the nearest pattern gives about 1.
-        beta: The sharpness β, which multiplies the overlap s · x. So `dense(beta=b)` weighs the
-            patterns as `modern.retrieve` does with `similarity="dot", beta=b`, or with its default
-            −‖q − x‖² and `beta=b/2`. With the default here, 1 + ½ ln(pairs), the nearest pattern
-            outweighs all the others together, so every stored pattern is stable.
-        mask: Which pairs to store, shape (pairs,).
+    With a `degree`, the energy is −Σ a^degree instead (Krotov and Hopfield, 2016). Each unit takes
+    the state of lower energy, so degree 2 is Hebb's rule with no diagonal. With targets,
+    f(a) = a^(degree − 1). Excitations are scaled so that the nearest pattern gives about 1.
 
     Examples:
         >>> from jaxassoc import memory
@@ -192,34 +181,26 @@ def dense(
         >>> memory.recall(mem, [1, 1, 0, 1, 0]).state.tolist()
         [1.0, 1.0, 1.0, 1.0, -1.0]
     """
-    pairs = as_pairs(patterns, targets, mask)
-    if degree is not None:
-        degree = as_count("degree", degree, minimum=2)
-        if beta is not None:
-            raise ValueError(
-                "beta and degree are both given, but each sets the sharpness. Give one."
-            )
-    if beta is not None:
-        beta = as_setting("beta", beta, float(np.finfo(np.float32).tiny))
-    return pairs.checked(*_dense(pairs, beta, degree))
+    if degree is not None and beta is not None:
+        raise ValueError("beta and degree are both given, but each sets the sharpness. Give one.")
+    degree = None if degree is None else as_count("degree", degree, minimum=2)
+    beta = None if beta is None else as_setting("beta", beta, float(np.finfo(np.float32).tiny))
+    return as_pairs(patterns, targets, mask).run(_dense, beta, degree=degree)
 
 
-@jit("degree")
-def _dense(pairs: Pairs, beta: Any, degree: int | None) -> tuple[Dense, Array]:
-    x, y, valid = pairs.read()
+def _dense(x: Array, y: Array, beta: Any, degree: int | None) -> Dense:
     beta = _default_beta(x) if beta is None else jnp.asarray(beta, x.dtype)
-    beta = nan_unless(valid & (beta > 0) & x[:, 0].any(), beta)
-    return Dense(x, None if pairs.targets is None else y, beta, degree), valid
+    return Dense(x, None if y is x else y, nan_unless((beta > 0) & x[:, 0].any(), beta), degree)
 
 
 def _default_beta(x: Array) -> Array:
     return 1 + jnp.log(jnp.abs(x[:, 0]).sum()) / 2
 
 
-def _add(mem: Dense, x: Array, y: Array, valid: Array, join: Any) -> Dense:
+def _add(mem: Dense, x: Array, y: Array, join: Any) -> Dense:
     x = join(mem.patterns, x)
     by_default = jnp.abs(mem.beta - _default_beta(mem.patterns)) < 1e-5
-    beta = nan_unless(valid, jnp.where(by_default, _default_beta(x), mem.beta))
+    beta = jnp.where(by_default, _default_beta(x), mem.beta)
     return Dense(x, None if mem.targets is None else join(mem.targets, y), beta, mem.degree)
 
 

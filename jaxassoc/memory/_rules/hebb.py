@@ -10,7 +10,7 @@ from jax import Array
 from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit, matmul
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._pairs import as_pairs
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import TRAITS, Memory, Traits
@@ -39,24 +39,14 @@ def hebbian(
         >>> hebbian([[1, 1, 1], [1, -1, -1]]).matrix().tolist()
         [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
     """
-    pairs = as_pairs(patterns, targets, mask)
-    return pairs.checked(*_hebbian(pairs, as_setting("self_coupling", self_coupling, -jnp.inf)))
+    coupling = as_setting("self_coupling", self_coupling, -jnp.inf) if targets is None else None
+    return as_pairs(patterns, targets, mask).run(from_product, coupling, rule="hebbian")
 
 
-@jit()
-def _hebbian(pairs: Pairs, self_coupling: Any) -> tuple[Matrix | Factors, Array]:
-    x, y, valid = pairs.read()
-    coupling = self_coupling if pairs.targets is None else None
-    # This is `equations.hebb`, except that few patterns are kept as its two factors.
-    return from_product(x, y, coupling, valid, "hebbian"), valid
-
-
-def _add(mem: Matrix | Factors, x: Array, y: Array, valid: Array, join: Any) -> Memory:
+def _add(mem: Matrix | Factors, x: Array, y: Array, join: Any) -> Memory:
     if isinstance(mem, Factors):
-        x, y = join(mem.real_left, x), join(mem.right, y)
-        return from_product(x, y, mem.self_coupling, valid, mem.rule)
-    weights = mem.weights + equations.hebb(x, y, mem.self_coupling)
-    return dataclasses.replace(mem, weights=weights, thresholds=nan_unless(valid, mem.thresholds))
+        return from_product(join(mem.real_left, x), join(mem.right, y), mem.self_coupling, mem.rule)
+    return dataclasses.replace(mem, weights=mem.weights + equations.hebb(x, y, mem.self_coupling))
 
 
 def _capacity(mem: Memory) -> Any:
@@ -71,9 +61,8 @@ TRAITS["hebbian"] = Traits(whole=True, capacity=_capacity, add=_add)
 def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:
     """The memory whose units take sgn(xW − θ).
 
-    Args:
-        weights: W, shape (inputs, outputs). Unit j reads column j. It need not be symmetric.
-        thresholds: θ, one number or one for each output. The default is 0.
+    W is (inputs, outputs), and need not be symmetric: unit j reads column j. θ is one number, or
+    one for each output, and by default 0.
 
     Examples:
         >>> from_weights([[0, -1], [-1, 0]], 0.5).thresholds.tolist()
@@ -81,15 +70,11 @@ def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:
     """
     weights = as_array(weights, "weights")
     if weights.ndim != 2 or weights.size == 0:
-        raise shape_error(
-            "weights", weights, "(inputs, outputs)", "Use jax.vmap for many memories."
-        )
+        raise shape_error("weights", weights, "(inputs, outputs)", "Use jax.vmap for many.")
     thresholds = as_array(0 if thresholds is None else thresholds, "thresholds")
     if thresholds.shape not in ((), weights.shape[1:]):
-        expected = f"() or {weights.shape[1:]}"
-        raise shape_error(
-            "thresholds", thresholds, expected, "Give one for each column of weights."
-        )
+        remedy = "Give one for each column of weights."
+        raise shape_error("thresholds", thresholds, f"() or {weights.shape[1:]}", remedy)
     # A JAX array cannot change, so it is kept as it is. The caller may write to any other.
     weights = jnp.array(weights, float_dtype(weights), copy=not isinstance(weights, Array))
     return Matrix(weights, _thresholds(weights, thresholds), "given")

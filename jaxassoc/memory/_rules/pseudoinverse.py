@@ -1,14 +1,14 @@
 """The rule W = X⁺Y (Rojas, chapter 12), where X⁺ is `linear._equations.pseudoinverse`."""
 
+import dataclasses
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, check_option
-from jaxassoc._core.jax import jit
-from jaxassoc.bits._pairs import Pairs, as_pairs
-from jaxassoc.bits._twovalued import failed
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is_traced
+from jaxassoc.bits._pairs import as_pairs, marked
 from jaxassoc.linear._descent import by_descent
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._base import TRAITS, Traits
@@ -29,30 +29,21 @@ def pseudoinverse(
     """Store pairs by least squares, W = X⁺Y, so that correlated patterns are stored exactly.
 
     Without targets, W projects on the span of the patterns. Patterns that span all the units are
-    refused unless there is a ridge, since every cue would be stable.
-
-    Args:
-        patterns: Two-valued inputs, shape (pairs, inputs). They may repeat or be dependent.
-        targets: Two-valued outputs, shape (pairs, outputs). By default, the patterns themselves.
-        ridge: A penalty on ‖W‖², as in `linear.solve`.
-        self_coupling: Scales the diagonal of W. A little of it damps 2-cycles, and all of it
-            freezes wrong bits. It has no effect when targets are given.
-        solver: "direct", or "descent" for gradient descent. After that, the memory's `converged`
-            says whether the descent did.
-        mask: Which pairs to store, shape (pairs,).
+    refused unless there is a `ridge`, a penalty on ‖W‖², since every cue would be stable. Patterns
+    may repeat or be dependent. A little `self_coupling` damps 2-cycles, and all of it freezes wrong
+    bits. With `solver="descent"`, gradient descent finds W, and the memory's `converged` says
+    whether it did. The other arguments are as in `hebbian`.
 
     Examples:
         >>> pseudoinverse([[1, 1]], self_coupling=1).matrix().round(3).tolist()
         [[0.5, 0.5], [0.5, 0.5]]
     """
-    check_option("solver", solver, ("direct", "descent"))
-    pairs = as_pairs(patterns, targets, mask)
+    inputs.check_option("solver", solver, ("direct", "descent"))
+    ridge = as_optional_setting("ridge", ridge)
     coupling = as_setting("self_coupling", self_coupling, -jnp.inf)
-    mem, valid, selective = _pseudoinverse(
-        pairs, as_optional_setting("ridge", ridge), coupling, solver
-    )
-    pairs.checked(mem, valid)
-    if failed(selective):
+    pairs = as_pairs(patterns, targets, mask)
+    mem, spans = pairs.run(_pseudoinverse, ridge, coupling, solver=solver, tuned=False)
+    if not is_traced(spans) and spans:
         raise ValueError(
             f"patterns span all {mem.shape[0]} units, so the projection on them would call every "
             "cue stable. Store fewer, or use memory.dense, which holds more patterns than units."
@@ -60,34 +51,26 @@ def pseudoinverse(
     return mem
 
 
-@jit("solver", tuned=False)
-def _pseudoinverse(
-    pairs: Pairs, ridge: Any, self_coupling: Any, solver: str
-) -> tuple[Matrix | Factors, Array, Array]:
-    x, y, two_valued = pairs.read()
+def _pseudoinverse(x: Array, y: Array, ridge: Any, coupling: Any, solver: str) -> tuple[Any, Array]:
+    """The memory, and whether it projects on everything."""
     inverse, converged = _invert(x, ridge, solver)
-    valid = two_valued & jnp.isfinite(inverse[0, 0])
-    selective = jnp.ones((), bool)
-    auto = pairs.targets is None
-    if auto and len(x) >= x.shape[1]:
-        rank = (x * inverse.T).sum()
-        selective = ~(rank > x.shape[1] - 0.5) | (False if ridge is None else ridge > 0)
-    valid &= selective
+    spans = jnp.zeros((), bool)
+    if y is x and len(x) >= x.shape[1]:
+        spans = ((x * inverse.T).sum() > x.shape[1] - 0.5) & (ridge is None or ridge == 0)
     # X⁺X is symmetric, so the patterns can be its left factor, where they are packed.
-    left, right, coupling = (x, inverse.T, self_coupling) if auto else (inverse.T, y, None)
-    mem = from_product(
-        left, right, coupling, valid, "pseudoinverse", converged=converged, two_valued=auto
-    )
-    return mem, two_valued, selective
+    left, right, coupling = (x, inverse.T, coupling) if y is x else (inverse.T, y, None)
+    mem = from_product(left, right, coupling, "pseudoinverse", two_valued=y is x)
+    valid = jnp.isfinite(inverse[0, 0]) & ~spans
+    return marked(valid, dataclasses.replace(mem, converged=converged)), spans
 
 
 def _invert(x: Array, ridge: Any, solver: str) -> tuple[Array, Array | None]:
     if solver == "direct":
         return least_squares(x, None, ridge), None
-    pairs, inputs = x.shape
+    pairs, units = x.shape
     if ridge is not None:
         # The ridge answer is a corner of the pseudoinverse of X, extended by √λ I.
         extension = jnp.sqrt(jnp.asarray(ridge, x.dtype)) * jnp.eye(min(x.shape), dtype=x.dtype)
-        x = jnp.concatenate([x, extension], axis=int(pairs <= inputs))
+        x = jnp.concatenate([x, extension], axis=int(pairs <= units))
     result = by_descent(x, None)
-    return result.value[:inputs, :pairs], result.converged
+    return result.value[:units, :pairs], result.converged

@@ -11,8 +11,8 @@ from jax import Array, lax
 
 from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike
-from jaxassoc._core.jax import jit, matmul
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc._core.jax import matmul
+from jaxassoc.bits._pairs import as_pairs
 from jaxassoc.bits._twovalued import failed, nan_unless
 from jaxassoc.memory._base import TRAITS, Traits
 from jaxassoc.memory._equations import hebb
@@ -25,18 +25,13 @@ def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
     """Store patterns one after another by Storkey's rule, which cancels most of their crosstalk.
 
     Each pattern x adds (xᵢxⱼ − xᵢhⱼᵢ − hᵢⱼxⱼ)/n to wᵢⱼ, where hᵢⱼ = Σ wᵢₖxₖ over k ≠ i, j.
-    It holds about n/√(2 ln n) random patterns, and `add` can store more later.
-
-    Args:
-        patterns: Two-valued rows, shape (patterns, units), in the order to learn them.
-        mask: Which patterns to store, shape (patterns,).
+    It holds about n/√(2 ln n) random patterns. `patterns` and `mask` are as in `hebbian`.
 
     Examples:
         >>> round(float(storkey([[1, 1, -1, -1], [1, -1, 1, -1]]).matrix()[0, 3]), 3)
         -0.75
     """
-    pairs = as_pairs(patterns, None, mask)
-    return _refuse_overflow(pairs.checked(*_storkey(pairs)))
+    return _refuse_overflow(as_pairs(patterns, None, mask).run(_storkey))
 
 
 def _refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
@@ -48,29 +43,27 @@ def _refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:
     return mem
 
 
-@jit()
-def _storkey(pairs: Pairs) -> tuple[Matrix | Factors, Array]:
-    x, _, valid = pairs.read()
-    return _extend(x[:0], x[:0], x, valid, lambda _, new: new), valid
+def _storkey(x: Array, _: Array) -> Matrix | Factors:
+    return _extend(x[:0], x[:0], x, lambda _, new: new)
 
 
-def _add(mem: Matrix | Factors, x: Array, _: Array, valid: Array, join: Any) -> Matrix | Factors:
+def _add(mem: Matrix | Factors, x: Array, _: Array, join: Any) -> Matrix | Factors:
     if isinstance(mem, Factors):
-        return _extend(mem.left, mem.right, x, valid, join)
-    return _extend_matrix(mem.weights, x, valid)
+        return _extend(mem.left, mem.right, x, join)
+    return _extend_matrix(mem.weights, x)
 
 
-def _extend(left: Array, right: Array, x: Array, valid: Array, join: Any) -> Matrix | Factors:
+def _extend(left: Array, right: Array, x: Array, join: Any) -> Matrix | Factors:
     units = x.shape[1]
     if not factors_pay(len(left) + 2 * len(x), units, units):
-        return _extend_matrix(hebb(left, right, 0), x, valid)
+        return _extend_matrix(hebb(left, right, 0), x)
     excitation = matmul(matmul(x, left.T), right) - (left * right).sum(0, keepdims=True) * x
     gain, u = _learn(x, excitation)
     left, right = join(left, jnp.vstack([x, u])), gain * join(right, jnp.vstack([u, x]))
-    return from_product(left, right, 0, valid, "storkey", two_valued=False)
+    return from_product(left, right, 0, "storkey", two_valued=False)
 
 
-def _extend_matrix(weights: Array, x: Array, valid: Array) -> Matrix:
+def _extend_matrix(weights: Array, x: Array) -> Matrix:
     size = min(len(x), BLOCK)
 
     def learn_block(weights: Array, x: Array) -> tuple[Array, None]:
@@ -80,17 +73,15 @@ def _extend_matrix(weights: Array, x: Array, valid: Array) -> Matrix:
 
     blocks = jnp.pad(x, [(0, -len(x) % size), (0, 0)]).reshape(-1, size, x.shape[1])
     weights, _ = lax.scan(learn_block, weights + jnp.zeros_like(x[:1]), blocks)
-    thresholds = nan_unless(valid & jnp.isfinite(weights).all(), jnp.zeros_like(weights[0]))
+    thresholds = nan_unless(jnp.isfinite(weights).all(), jnp.zeros_like(weights[0]))
     return Matrix(weights, thresholds, "storkey", jnp.zeros((), x.dtype))
 
 
 def _learn(x: Array, excitation: Array) -> tuple[Array, Array]:
     """The g and U for which W′ = g (W + XᵀU + UᵀX), given XW. Rows of zeros are skipped."""
-    units = x.shape[1]
-    similarity = matmul(x, x.T)
-    Carry = tuple[Array, Array, Array]
+    units, similarity = x.shape[1], matmul(x, x.T)
 
-    def learn(row: Array, carry: Carry) -> Carry:
+    def learn(row: Array, carry: tuple) -> tuple:
         gain, u, diagonal = carry
         earlier = matmul(similarity[row], u) + matmul(matmul(u, x[row]), x) - diagonal * x[row]
         h = gain * (excitation[row] + earlier)

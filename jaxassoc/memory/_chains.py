@@ -1,30 +1,53 @@
-"""Bidirectional recall: y = sgn(xW) and x = sgn(yWᵀ) in turn, until both settle."""
+"""Memories of pairs that are fed back: along a sequence, or to and fro between two sides."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import with_names
+from jaxassoc.bits._pairs import as_bit_rows
 from jaxassoc.bits._twovalued import nan_unless
-from jaxassoc.memory._base import Memory
+from jaxassoc.memory._base import Memory, store_pairs
 from jaxassoc.memory._equations import Status, sgn
 from jaxassoc.memory._recall import recall
+from jaxassoc.memory._rules.hebb import hebbian
+
+
+def sequence(
+    patterns: ArrayLike, *, rule: Callable[[Array, Array], Memory] = hebbian, cyclic: bool = True
+) -> Memory:
+    """Store each pattern with the next as its target, so that synchronous updates replay them.
+
+    The last leads to the first if `cyclic`, and otherwise to itself. `rule` is any that takes
+    targets. Hebb's holds random patterns up to a load of 0.269, and correlated ones need
+    `pseudoinverse` or `dense`. A pattern that has two different successors is ambiguous.
+
+    Examples:
+        >>> from jaxassoc import memory
+        >>> mem = sequence([[1, 1, 1, 1], [1, 1, 0, 0], [1, 0, 1, 0]])
+        >>> memory.replay(mem, [1, 1, 1, 1], 2).tolist()
+        [[1.0, 1.0, -1.0, -1.0], [1.0, -1.0, 1.0, -1.0]]
+    """
+    patterns = as_bit_rows(patterns, "patterns")
+    return store_pairs(rule, patterns, _successors(patterns, bool(cyclic)))
+
+
+@jit("cyclic")
+def _successors(patterns: Array, cyclic: bool) -> Array:
+    return jnp.vstack([patterns[1:], patterns[:1] if cyclic else patterns[-1:]])
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class RoundTrip(Memory):
-    """One side of a memory, excited by way of the other.
-
-    Attributes:
-        memory: A memory of pairs.
-        side: Where the states are: "patterns" or "targets".
-    """
+    """The "patterns" or "targets" `side` of a `memory` of pairs, excited by way of the other."""
 
     memory: Memory
     side: str = dataclasses.field(metadata={"static": True})
@@ -101,14 +124,10 @@ def recall_pair(
     max_steps: int = 100,
     known: ArrayLike = None,
 ) -> Pair:
-    """Recall both halves of a pair from a cue on either side.
+    """Recall both halves of a pair, by y = sgn(xW) and x = sgn(yWᵀ) in turn until they settle.
 
-    Args:
-        mem: A memory stored with targets.
-        cues: Two-valued rows, as long as those of `side`.
-        side: What the cues resemble: "patterns" or "targets".
-        max_steps: The most round trips to make.
-        known: As in `recall`.
+    The cues resemble one `side`, "patterns" or "targets". `max_steps` counts round trips, and
+    `known` is as in `recall`.
 
     Examples:
         >>> from jaxassoc import memory
