@@ -26,9 +26,11 @@ def as_bits(x: ArrayLike, name: str) -> Any:
         return x
     top, bottom = np.fmax.reduce(x, None), np.fmin.reduce(x, None)
     if top > 2**23 or bottom < -(2**23) or 0 < top < 2**-100:
-        values = np.unique(x)
-        ranks = np.searchsorted(values, x) - np.sum(values <= 0) + 1
-        return np.where(np.isfinite(x), ranks, np.nan)
+        values = np.unique(x[np.isfinite(x)])
+        sizes = np.abs(values[values != 0])
+        if any(sizes < 2**-100) or any(sizes > 2.0**127) or not all(np.diff(values.astype("f4"))):
+            ranks = np.searchsorted(values, x) - np.sum(values <= 0) + 1
+            return np.where(np.isfinite(x), ranks, np.nan)
     return x
 
 

@@ -58,9 +58,8 @@ class SweepPlan(NamedTuple):
 class Memory(abc.ABC):
     """A pytree that maps states to excitations.
 
-    A new kind of memory needs only `shape`, `valid` and `excite`, to work with `recall`
-    and `jaxassoc.analysis`. The other methods are shortcuts and extras. All of them take a matrix
-    of states, one per row.
+    A new kind needs only `shape`, `valid` and `excite`, to work with `recall` and `analysis`. The
+    other methods are shortcuts and extras. All of them take a matrix of states, one per row.
     """
 
     plan_sweep: Any = None

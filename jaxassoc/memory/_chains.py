@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, check_option
@@ -59,10 +58,6 @@ class RoundTrip(Memory):
         *stack, inputs, outputs = self.memory.shape
         units = inputs if self.side == "patterns" else outputs
         return *stack, units, units
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.memory.dtype
 
     @property
     def valid(self) -> Array:

@@ -28,12 +28,14 @@ class Classifier:
         classes: The label of each output unit, or its place in `names`.
         names: The labels, if a JAX array cannot hold them exactly, as with text.
         dtype: The NumPy type of those. Times are held as counts of its unit.
+        columns: The names of the units, if the patterns were a data frame.
     """
 
     memory: Memory
     classes: Array
     names: tuple[Any, ...] | None = dataclasses.field(metadata={"static": True})
     dtype: str | None = dataclasses.field(default=None, metadata={"static": True})
+    columns: tuple[str, ...] = dataclasses.field(default=(), metadata={"static": True})
 
 
 def classifier(
@@ -45,20 +47,16 @@ def classifier(
 ) -> Classifier:
     """Store each pattern with its class.
 
-    Args:
-        patterns: Two-valued inputs, shape (patterns, units).
-        labels: One for each pattern: numbers, text, dates or anything else that has an order.
-        rule: Any rule that takes patterns and targets. With `dense`, the nearest patterns decide.
-            `pseudoinverse` gives a least-squares linear classifier.
-        num_classes: For traced labels, the most classes that there can be, to save memory. The
-            default allows one for each pattern.
+    `labels` are numbers, text, dates or anything else that has an order. `rule` is any that takes
+    targets: with `dense` the nearest patterns decide, and `pseudoinverse` gives a least-squares
+    linear classifier. Traced labels get an output for each pattern, unless `num_classes` is fewer.
 
     Examples:
         >>> mem = classifier([[1, 1, 1, 0], [0, 0, 1, 1], [0, 1, 1, 1]], ["cat", "dog", "dog"])
         >>> classify(mem, [[1, 1, 0, 0], [0, 0, 0, 1]]).tolist()
         ['cat', 'dog']
     """
-    patterns = as_bit_rows(patterns, "patterns")
+    patterns, columns = as_bit_rows(patterns, "patterns"), _columns(patterns)
     if np.ma.is_masked(labels):
         labels = np.ma.filled(labels.astype(object), np.nan)
     if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
@@ -81,7 +79,15 @@ def classifier(
             names = tuple((distinct.view(np.int64) if times else distinct).tolist())
             kind = None if distinct.dtype.kind in "UST" else distinct.dtype.str
             classes = np.arange(len(distinct))
-    return Classifier(store_pairs(rule, patterns, targets), jnp.asarray(classes), names, kind)
+    mem = store_pairs(rule, patterns, targets)
+    return Classifier(mem, jnp.asarray(classes), names, kind, columns)
+
+
+def _columns(frame: Any) -> tuple[str, ...]:
+    """The distinct names of a data frame's columns, or of the entries of one of its rows."""
+    names = list(getattr(frame, "columns", frame.index if hasattr(frame, "iloc") else ()))
+    named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return tuple(map(str, names)) if named else ()
 
 
 def _read_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +119,8 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
 
     Under `jit` or `vmap`, an invalid cue gives NaN, or the most negative integer if the labels are
     integers. Labels that a JAX array cannot hold exactly, such as text, dates and large numbers,
-    come back as a NumPy array, and so only outside those transformations.
+    come back as a NumPy array, and so only outside those transformations. If the patterns and the
+    cues are both data frames, their columns match by name.
 
     Examples:
         >>> classify(classifier([[1, 1, 0], [0, 0, 1]], [7, 3]), [1, 0, 0]).item()
@@ -121,6 +128,10 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
     """
     if not isinstance(mem, Classifier):
         raise ValueError(f"mem is a {type(mem).__name__}, but must come from memory.classifier.")
+    if mem.columns and (given := _columns(cues)):
+        if missing := sorted(set(mem.columns) - set(given)):
+            raise ValueError(f"cues lacks the columns {missing[:5]}. Add them, or give an array.")
+        cues = cues[list(mem.columns)]
     evidence = excitation(mem.memory, cues)
     labels = _most_excited(evidence, mem.classes, is_traced(evidence))
     if mem.names is None:

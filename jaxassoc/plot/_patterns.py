@@ -28,17 +28,11 @@ def patterns(
     Two-valued data look the same in any coding. Other data are grey levels, on one scale for the
     whole picture. NaN is drawn as unknown.
 
-    Args:
-        rows: Shape (units,), (patterns, units), (patterns, height, width) or, for red, green and
-            blue, (patterns, height, width, 3). Or a result of `memory.recall` or `analysis.census`,
-            whose 2-cycles are framed. Each entry of a dict gets a row of its own.
-        shape: The (height, width) or (height, width, 3) of a pattern. By default a square, or if
-            none fits, one row.
-        reference: What the patterns should be. Bits that differ from it are coloured.
-        labels: A name for each column, in place of its number.
-        columns: The most images in a row. By default the multiple of 10 that makes the grid most
-            nearly square, and for a dict, all.
-        ax: Where to draw. By default, a new figure.
+    `rows` is (units,), (patterns, units), (patterns, height, width) or, in colour, (..., width, 3).
+    Or it is a result of `memory.recall` or `analysis.census`, whose 2-cycles are framed. Each entry
+    of a dict gets a row of its own. `shape` is a pattern's (height, width) or (height, width, 3):
+    by default a square, or else one row. Bits that differ from a `reference` are coloured. `labels`
+    names the `columns`, which by default make the grid nearly square, or for a dict hold them all.
 
     Examples:
         >>> ax = patterns({"stored": [[1, 0, 0, 1]], "cue": [[1, 1, 0, 1]]}, reference=[1, 0, 0, 1])

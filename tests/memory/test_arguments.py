@@ -1,10 +1,12 @@
+import datetime
+
 import jax
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
-from jaxassoc import memory
+from jaxassoc import load, memory, save
 from tests.memory.oracles import assert_recalls_like_the_loop, hebb, linear, random_bits
 
 PATTERNS, CUES = random_bits(8, 45), random_bits(12, 45, seed=1)
@@ -56,6 +58,26 @@ def test_given_weights_do_not_follow_the_callers_array():
     assert np.asarray(mem.weights).all()
 
 
+def test_a_classifier_matches_the_columns_of_data_frames_by_name(tmp_path):
+    frame = pd.DataFrame(PATTERNS).add_prefix("bit ")
+    save(tmp_path / "reader.npz", memory.classifier(frame, range(8)))
+    reader, shuffled = load(tmp_path / "reader.npz"), frame.iloc[:, ::-1]
+    for cues in PATTERNS, shuffled, shuffled.assign(note="text"):
+        assert memory.classify(reader, cues).tolist() == list(range(8))
+    assert memory.classify(reader, shuffled.iloc[3]) == 3
+    with pytest.raises(ValueError, match=r"lacks the columns \['bit 7'\]"):
+        memory.classify(reader, frame.rename(columns={"bit 7": "bti 7"}))
+
+
+def test_labels_that_are_objects_are_saved_exactly_or_refused(tmp_path):
+    path, huge = tmp_path / "reader.npz", [2**70 + i for i in range(8)]
+    save(path, memory.classifier(PATTERNS, huge))
+    dates = [datetime.date(2020, 1, day) for day in range(1, 9)]
+    with pytest.raises(ValueError, match=r"names\[0\] is a date"):
+        save(path, memory.classifier(PATTERNS, dates))
+    assert memory.classify(load(path), PATTERNS).tolist() == huge
+
+
 def spoilt(x, value):
     x = x.copy()
     x[2, 5] = value
@@ -72,6 +94,7 @@ def mem():
         (lambda: memory.hebbian(spoilt(PATTERNS, 0.5)), "patterns has the values.*Threshold"),
         (lambda: memory.pseudoinverse(spoilt(PATTERNS, 0)), "values -1, 0, 1"),
         (lambda: memory.hebbian(PATTERNS, spoilt(PATTERNS, np.nan)), "targets contains NaN"),
+        (lambda: memory.hebbian(spoilt(np.float64(PATTERNS), 9e36)), r"values -1, 1, 9e\+36"),
         (lambda: memory.hebbian([]), "empty"),
         (lambda: memory.hebbian(np.ones((0, 5))), "empty"),
         (lambda: memory.hebbian(np.ones((10, 8, 8))), r"\(10, 8, 8\).*reshape.*vmap"),

@@ -93,8 +93,8 @@ def _learn(x: Array, excitation: Array) -> tuple[Array, Array]:
     return lax.fori_loop(0, len(x), learn, start)[:2]
 
 
-TRAITS["storkey"] = Traits(
-    capacity=lambda mem: theory.storkey_capacity(max(mem.shape[0], 2)),
-    add=_add,
-    checked=_refuse_overflow,
-)
+def _capacity(mem: Matrix | Factors) -> Array:
+    return theory.storkey_capacity(max(mem.shape[0], 2))
+
+
+TRAITS["storkey"] = Traits(capacity=_capacity, add=_add, checked=_refuse_overflow)
