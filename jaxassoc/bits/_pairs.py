@@ -45,7 +45,7 @@ _RUN = {tuned: jit("function", "static", tuned=tuned)(_run) for tuned in (True, 
 
 def marked(valid: Array, tree: T) -> T:
     """The pytree, or unless `valid` one whose floats are NaN and whose flags are false."""
-    fill = {"f": jnp.nan, "b": False}
+    fill: Any = {"f": jnp.nan, "b": False}
     return jax.tree.map(lambda a: jnp.where(valid, a, fill.get(a.dtype.kind, a)), tree)
 
 
