@@ -16,6 +16,14 @@ def rmse(a, b):
     return np.sqrt(np.nanmean((np.asarray(a) - np.asarray(b)) ** 2))
 
 
+def noise(n, seed=0):
+    return np.random.default_rng(seed).normal(size=n)
+
+
+def ahead(y, steps):
+    return series.forecast(series.fit(KEY, y), y, steps)
+
+
 def linear_plant(n=600, seed=0, noise=0.05):
     """y(t) = 1.2 y(t−1) − 0.5 y(t−2) + 0.5 u(t) + u(t−1) + noise."""
     u, e = np.random.default_rng(seed).normal(size=(2, n))

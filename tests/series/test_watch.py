@@ -1,0 +1,152 @@
+"""Outliers, offsets, and intervals that widen where the model knows less."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import lfilter
+
+from jaxassoc import series
+from jaxassoc.series._data.outliers import outliers
+from tests.series.systems import KEY, ahead, fit_arx, noise, rmse
+
+T = np.arange(200)
+WAVE = 10 + np.sin(2 * np.pi * T / 12)
+Y = (WAVE + 0.05 * noise(200, 2))[:72]
+U = np.repeat(noise(50), 4)
+PLANT = lfilter([0.3], [1, -0.7], U + 0.1 * noise(200, 1))
+
+
+@cache
+def wave_model():
+    return series.fit(KEY, Y)
+
+
+@cache
+def plant_model():
+    return fit_arx(PLANT[:120], U[:120])
+
+
+def put(x, rows, value):
+    x = np.array(x, float)
+    x[rows] = value
+    return x
+
+
+def flagged(y, u=None):
+    u = np.zeros((len(y), 0)) if u is None else u[: len(y), None]
+    return [np.flatnonzero(bad).tolist() for bad in outliers(y[:, None], u, np.zeros(len(y), int))]
+
+
+def held(got, truth):
+    return np.mean((got.lower <= truth) & (truth <= got.upper))
+
+
+BAD = [([0], -9999), ([71], 9999), ([30, 31, 32, 33, 34], -999), ([67, 68, 69, 70, 71], 1e30)]
+BAD += [([12, 36, 60], -9999), ([20, 47], [100, 1000]), ([25, 70], 0)]
+
+
+@pytest.mark.parametrize(("rows", "value"), BAD)
+def test_outliers_are_gaps_in_the_training_data_and_in_the_past(rows, value):
+    assert flagged(put(Y, rows, value)) == [rows, []]
+    got = series.forecast(wave_model(), put(Y, rows, value), 6)
+    assert got.outliers.tolist() == [[row, 0] for row in rows]
+    np.testing.assert_array_equal(
+        got.value, series.forecast(wave_model(), put(Y, rows, np.nan), 6).value
+    )
+
+
+def test_the_model_says_which_samples_it_left_out():
+    model = series.fit(KEY, put(Y, 40, -9999))
+    assert model.outliers == ((40, 0),)
+    assert "taken as gaps: rows 40" in str(model)
+    np.testing.assert_array_equal(
+        series.forecast(model, Y, 3), series.forecast(series.fit(KEY, put(Y, 40, np.nan)), Y, 3)
+    )
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 71), st.floats(3, 300), st.sampled_from([-1, 1]))
+def test_no_forecast_depends_on_the_size_of_a_sentinel(row, power, sign):
+    y = put(Y, row, sign * 10**power)
+    assert flagged(y) == [[row], []]
+    assert rmse(series.forecast(wave_model(), y, 6).value, WAVE[72:78]) < 0.1
+
+
+def test_peaks_that_recur_or_have_a_cause_are_data():
+    base, promotion = 100 + noise(200), np.isin(T, [33, 90]) * 1.0
+    assert flagged(base[:150] + 80 * (T[:150] % 52 == 50)) == [[], []]
+    assert flagged(base + 500 * np.roll(promotion, 3), promotion) == [[], []]
+    assert flagged(put(base + 500 * promotion, 140, -9999), promotion) == [[140], []]
+    assert flagged(np.exp(noise(200))) == [[], []]
+
+
+def test_a_sentinel_in_an_input_is_a_gap():
+    u = put(U, [70, 118], -9999)
+    assert flagged(PLANT, u) == [[], [70, 118]]
+    assert flagged(put(PLANT, [70, 118], -9999), u) == [[70, 118]] * 2
+    got, gaps = (
+        series.forecast(plant_model(), PLANT[:120], 5, x) for x in (u, put(U, [70, 118], np.nan))
+    )
+    np.testing.assert_array_equal(got, gaps)
+
+
+def test_a_jump_is_doubted_twice_and_then_followed():
+    y = Y + 20 * (T[:72] >= 58)
+    doubtful = series.forecast(wave_model(), y[:60], 1)
+    assert doubtful.value == pytest.approx(WAVE[60], abs=0.2)
+    assert doubtful.upper > WAVE[60] + 20
+    assert rmse(series.forecast(wave_model(), y, 6).value, WAVE[72:78] + 20) < 1
+
+
+@pytest.mark.parametrize("offset", [-0.5, 3])
+def test_a_lasting_offset_is_followed(offset):
+    y = PLANT + offset * (T >= 100)
+    got = series.forecast(plant_model(), y[:180], 20, U)
+    assert rmse(got.value, y[180:]) < 0.1
+    assert held(got, y[180:]) > 0.8
+
+
+def test_intervals_widen_for_inputs_outside_the_range_and_only_from_then_on():
+    usual, far = (series.forecast(plant_model(), PLANT[:120], 20, put(U, 130, x)) for x in (0, 12))
+    ratio = (far.upper - far.lower) / (usual.upper - usual.lower)
+    np.testing.assert_allclose(ratio[:10], 1)
+    assert ratio[10:].min() > 5
+
+
+def test_intervals_widen_for_a_noisier_past():
+    y = WAVE + 0.4 * noise(200, 3)
+    assert held(series.forecast(wave_model(), y[:100], 24), y[100:124]) > 0.8
+
+
+def test_the_interval_after_no_past_holds_the_start_and_then_narrows():
+    runs = [series.forecast(plant_model(), [], 40, U[t:]) for t in range(0, 160, 8)]
+    assert (
+        np.mean([held(run, PLANT[t : t + 40]) for run, t in zip(runs, T[::8], strict=False)]) > 0.85
+    )
+    assert (
+        np.mean(
+            [run.lower[0] < PLANT[t] < run.upper[0] for run, t in zip(runs, T[::8], strict=False)]
+        )
+        > 0.8
+    )
+    assert runs[0].upper[-1] - runs[0].lower[-1] < 0.3
+
+
+def test_the_interval_of_an_unstable_plant_grows_as_its_errors_do():
+    y, u, e = np.zeros(200), noise(200), 0.05 * noise(200, 1)
+    for t in range(1, 200):
+        u[t] -= 0.5 * y[t - 1]  # a controller holds it in training
+        y[t] = 1.05 * y[t - 1] + u[t] + e[t]
+    got = series.forecast(fit_arx(y, u), np.zeros(9), 120, np.zeros(129))
+    deviation = 0.05 * np.sqrt(np.sum(1.05 ** (2 * np.arange(120))))
+    assert (got.upper - got.value)[-1] > deviation
+
+
+def test_intervals_hold_on_short_random_walks():
+    walks = [noise(36, seed).cumsum() for seed in range(30)]
+    runs = [ahead(y[:30], 6) for y in walks]
+    assert np.mean([held(run, y[30:]) for run, y in zip(runs, walks, strict=True)]) > 0.85
+    assert np.mean([(run.upper - run.value) / np.sqrt(T[1:7]) for run in runs]) < 2 * 1.645
