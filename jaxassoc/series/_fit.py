@@ -17,7 +17,7 @@ from jaxassoc.series._data.time_step import DAY, TimeStep, calendar
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.registry import as_families
 from jaxassoc.series._model.assemble import assemble
-from jaxassoc.series._model.model import Model, ValidationErrors
+from jaxassoc.series._model.model import Model
 from jaxassoc.series._search.search import search
 from jaxassoc.series._search.timeline import Timeline, TooFew
 from jaxassoc.series._smoothers.fit import fit_smoothers, seasons_of, split
@@ -114,9 +114,9 @@ def fit(
         committee, intervals, errors, names, lags = assemble(
             timeline, found, smoothed, seasons.periods, zero
         )
-    errors = ValidationErrors(*(None if e is None else e * scalings[0].scale for e in errors))
+    errors = jax.tree.map(lambda error: error * scalings[0].scale, errors)
     places = (tuple(map(tuple, np.argwhere(bad).tolist())) for bad in (bad_y, bad_u))
-    rest = *data.names, seasons.periods, data.step, *places
+    rest: Any = *data.names, seasons.periods, data.step, *places
     return Model(committee, *scalings, intervals, errors, names, lags, *rest)
 
 
@@ -140,8 +140,8 @@ def _shifts(timeline: Timeline) -> np.ndarray:
 def _check_sizes(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> None:
     """Refuse recordings of very unlike size, unless their inputs differ as much."""
     edges = np.flatnonzero(np.diff(recording)) + 1
-    pairs = zip(np.split(y, edges), np.split(u, edges), strict=True)
-    pairs = [pair for pair in pairs if np.all(np.sum(~np.isnan(np.diff(pair[0].T)), 1) > 3)]
+    every = zip(np.split(y, edges), np.split(u, edges), strict=True)
+    pairs = [pair for pair in every if np.all(np.sum(~np.isnan(np.diff(pair[0].T)), 1) > 3)]
     if len(pairs) < 2:
         return
     sizes = np.array([np.nanquantile(np.abs(y), [0.25, 1], axis=0) for y, _ in pairs])

@@ -1,20 +1,17 @@
 """Free-run forecasts, and predictions along a recording."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
-from jaxassoc._core.jax import jit
-from jaxassoc.series._data.arguments import check_model, check_state, scaled_inputs, signals
+from jaxassoc.series._data.arguments import check_state, scaled_inputs, signals
 from jaxassoc.series._data.backends import numpy_or_jax, on_device
 from jaxassoc.series._data.recordings import read_signal
 from jaxassoc.series._data.scaling import Scaling, decode
 from jaxassoc.series._model.committee import Committee, State
-from jaxassoc.series._model.intervals import interval
+from jaxassoc.series._model.intervals import Run, interval
 from jaxassoc.series._model.model import Model
 from jaxassoc.series._model.running import run_over
 
@@ -89,6 +86,7 @@ def forecast(
         `.value`, `.lower` and `.upper`, each shaped like y with `steps` rows, and their `.times`.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import series
         >>> y = [2.0 * t for t in range(40)]
         >>> model = series.fit(jax.random.key(0), y)
@@ -98,23 +96,19 @@ def forecast(
     steps = as_count("steps", steps)
     if is_traced(level) or not 0 < level < 1:
         raise ValueError(f"level is {level}, but must be a plain number between 0 and 1, as 0.9.")
-    level = float(level)
     if isinstance(y, State):
-        check_model(model)
         check_state(model, y)
         inputs = None if u is None else read_signal(u, "u", model.input_names, model.time_step)
         u = scaled_inputs(model, inputs and inputs.values, steps, "one for each step")
         _check_planned(u, steps)
         last, run = run_over(model.committee, y, np.zeros((0, model.outputs)), u)
-        return _with_interval(model, last, run, y.input_line, u, steps, level, model.outputs == 1)
+        return _with_interval(model, last, run, u, float(level), model.outputs == 1)
     signal, past, u = signals(model, y, u, steps)
     _check_known(model, past)
     _check_planned(u, steps)
     start = 0 if on_device(past, u) else _first_row_needed(model.committee, past, u)
-    last, run = run_over(
-        model.committee, None, *((past[start:], u[start:]) if start else (past, u))
-    )
-    ahead = _with_interval(model, last, run, None, u, steps, level, signal.flat)
+    last, run = run_over(model.committee, None, past[start:], u[start:])
+    ahead = _with_interval(model, last, run[-steps:], u[-steps:], float(level), signal.flat)
     ahead.times = signal.placed.following(steps)
     if not on_device(run):
         ago = np.zeros((0, 1), int) if last.watched is None else np.asarray(last.watched.outliers)
@@ -139,6 +133,7 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
         An array shaped like y, NaN until the past spans `model.lags` rows.
 
     Examples:
+        >>> import jax
         >>> from jaxassoc import series
         >>> model = series.fit(jax.random.key(0), [2.0 * t for t in range(40)])
         >>> series.predict(model, [0, 2, 4, float("nan"), 8]).round(2).tolist()
@@ -163,36 +158,14 @@ def _first_row_needed(committee: Committee, past: np.ndarray, u: np.ndarray) -> 
     return int(np.sum((~np.isnan(past))[::-1].cumsum(axis=0).min(axis=1) > memory))
 
 
-def _with_interval(model: Model, last: State, run: Any, *rest: Any) -> Forecast:
-    """The last steps of a run, in the user's units."""
-    if on_device(run):
-        return _traced_ends(jnp, model, last, run, *rest)
-    watched = last.watched and last.watched._replace(biases=())
-    last, line = jax.device_get((last._replace(members=(), belief=None, watched=watched), rest[0]))
-    watch = jax.device_get(model.committee.watch)
-    model = replace(model, committee=replace(model.committee, watch=watch))
-    return _ends(np, model, last, run, line, *rest[1:])
-
-
-def _ends(
-    xp: Any,
-    model: Model,
-    last: State,
-    run: Any,
-    line: Any,
-    u: Any,
-    steps: int,
-    level: float,
-    flat: bool,
-) -> Forecast:
-    """The inputs that are still in the delay line count with those to come."""
-    u = u if line is None else xp.concatenate([line[::-1].astype(u.dtype), u])
-    u = u[-steps - model.committee.input_lags :]
-    ends = interval(xp, model, last, run[-steps:], u, level)
-    return Forecast(*(end[:, 0] if flat else end for end in ends))
-
-
-_traced_ends = jit("xp", "steps", "level", "flat")(_ends)
+def _with_interval(model: Model, last: State, z: Any, u: Any, level: float, flat: bool) -> Forecast:
+    """The steps z of a free run under the inputs u, in the user's units."""
+    xp, watched = jnp if on_device(z) else np, last.watched
+    lead, age = xp.asarray(last.lead), xp.asarray(last.age)
+    lead = xp.where(age > 0, lead, lead - len(model.committee.weights))  # see `blank_state`
+    seen = (xp.asarray(watched.error), xp.asarray(watched.doubt)) if watched else (None, None)
+    run = Run(z, u, lead, age, *seen)
+    return Forecast(*interval(model.intervals, model.output_scaling, run, level, flat))
 
 
 @numpy_or_jax("horizon", "lags", "flat")

@@ -66,7 +66,6 @@ def step(
         >>> round(float(prediction), 2)
         14.0
     """
-    check_model(model)
     check_state(model, state)
     flat, y, u = samples(model, y_t, u_t)
     state, z = run_one(model.committee, state, y, u)

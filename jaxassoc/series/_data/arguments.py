@@ -19,6 +19,7 @@ def check_model(model: Model) -> None:
 
 def check_state(model: Model, state: State) -> None:
     """Refuse what is not a state of this model."""
+    check_model(model)
     committee = model.committee
     wanted = len(committee.candidates), committee.smoothers is None, committee.watch is None
     if not (

@@ -1,5 +1,7 @@
 """Gross outliers, sentinels and jumps of the level in the training data."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -19,7 +21,7 @@ def outliers(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> tuple[np.nd
     codes = np.intersect1d(y[far_y], u[far_u])
     coded_y, coded_u = far_y & np.isin(y, codes), far_u & np.isin(u, codes)
     y, u = np.where(coded_y, np.nan, y), np.where(coded_u, np.nan, u)
-    for k in np.flatnonzero(far_u.any(axis=0)):
+    for k in np.flatnonzero(far_u.any(axis=0)).tolist():
         if _caused(jumps(y, recording, 3).any(axis=1), far_u[:, k] & ~coded_u[:, k]).any():
             far_u[:, k] = False
     pulses = [p for column in np.where(far_u, np.nan, u).T if (p := _pulses(column)).any()]
@@ -110,7 +112,7 @@ def _pulses(u: np.ndarray) -> np.ndarray:
     return (away > np.nanmax(away) / 2) & (away > APART * _large(away))
 
 
-def _caused(peaks: np.ndarray, pulses: np.ndarray) -> np.ndarray:
+def _caused(peaks: Any, pulses: np.ndarray) -> np.ndarray:
     """The rows soon after the pulses, if most of those are followed by a peak at one delay."""
     if not pulses.any():
         return pulses

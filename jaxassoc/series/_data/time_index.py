@@ -17,7 +17,7 @@ DATE = re.compile(r"\d{4}\D+\d|\d+\W\w+\W+\d{2}|[A-Za-z]{3}\W+\d{4}|^\d{4}(\d{4}
 class Placed(NamedTuple):
     """Where a signal's rows are in time."""
 
-    rows: np.ndarray | None = None  # each row's steps after y's first, or None if in a row
+    rows: Any = None  # each row's steps after y's first, or None if in a row
     index: Any = None
     step: TimeStep | None = None
 
@@ -61,7 +61,6 @@ def place_together(
         u_index = u_index.tz_convert(y_index.tz)
     both = u_index if y_index.isin(u_index).all() else y_index.union(u_index)
     rows, _, step = _placed(both, "y with u", fitted)
-    assert rows is not None
     y_rows, u_rows = rows[both.get_indexer(y_index)], rows[both.get_indexer(u_index)]
     if u_rows[0] > y_rows[-1] or u_rows[-1] < y_rows[0]:
         raise ValueError(

@@ -23,14 +23,14 @@ class TimeStep(NamedTuple):
     """
 
     unit: str
-    count: float
+    size: float
     details: tuple = ()
     seconds: float = 0.0  # about, or 0 where the index holds plain numbers
 
     def __str__(self) -> str:
         sizes = {"year": YEAR, "month": YEAR / 12, "day": DAY, "hour": HOUR, "minute": 60}
         if not self.seconds:
-            return f"{self.count:g}"
+            return f"{self.size:g}"
         name, size = next(
             ((k, v) for k, v in sizes.items() if v < 1.1 * self.seconds), ("second", 1)
         )
@@ -80,14 +80,14 @@ def following(step: TimeStep, index: Any, count: int) -> Any:
     """The next times after the last of an index."""
     import pandas as pd
 
-    last, ahead = index[-1], step.count * np.arange(1, count + 1)
+    last, ahead = index[-1], step.size * np.arange(1, count + 1)
     if step.unit == "number":
-        whole = index.dtype.kind in "iu" and step.count == int(step.count)
+        whole = index.dtype.kind in "iu" and step.size == int(step.size)
         times = pd.Index(int(last) + ahead.astype(np.int64) if whole else last + ahead)
     elif step.unit == "period":
         times = pd.PeriodIndex.from_ordinals(last.ordinal + ahead.astype(int), freq=index.freq)
     elif step.unit == "second":
-        times = last + pd.to_timedelta(np.round(1e9 * step.count) * np.arange(1, count + 1))
+        times = last + pd.to_timedelta(np.round(1e9 * step.size) * np.arange(1, count + 1))
     elif step.unit == "month":
         times = pd.DatetimeIndex([last + pd.DateOffset(months=int(k)) for k in ahead])
     elif step.unit == "opening":
@@ -159,7 +159,7 @@ def _openings(index: Any, daily: bool) -> Iterator[TimeStep]:
         step = TimeStep("opening", 1, (mask, () if daily else tuple(slots.tolist())))
         if (ticks := _ticks(step, index)) is not None:
             count = _usual(np.diff(ticks))
-            yield step._replace(count=count if mask == EVERY_DAY else 1)
+            yield step._replace(size=count if mask == EVERY_DAY else 1)
 
 
 def _offsets(index: Any) -> Iterator[TimeStep]:
@@ -185,7 +185,7 @@ def _offsets(index: Any) -> Iterator[TimeStep]:
 def _offset(step: TimeStep) -> Any:
     import pandas as pd
 
-    return getattr(pd.offsets, step.unit)(int(step.count), **dict(step.details))
+    return getattr(pd.offsets, step.unit)(int(step.size), **dict(step.details))
 
 
 def _usual(gaps: np.ndarray) -> float:
@@ -198,12 +198,12 @@ def _usual(gaps: np.ndarray) -> float:
 
 def _rows(step: TimeStep, index: Any, most: int = 0) -> np.ndarray | None:
     """None if some time is off the grid, or if nearly all of the grid is empty."""
-    if step.count <= 0 or (ticks := _ticks(step, index)) is None:
+    if step.size <= 0 or (ticks := _ticks(step, index)) is None:
         return None
-    steps = np.diff(ticks) / step.count
+    steps = np.diff(ticks) / step.size
     whole = np.round(steps)
     # Local midnights, written in UTC, move by an hour when the clocks change.
-    slack = HOUR / step.count * (step.unit == "second" and step.count % DAY == 0)
+    slack = HOUR / step.size * (step.unit == "second" and step.size % DAY == 0)
     if whole.min() < 1 or np.abs(steps - whole).max() > JITTER + slack:
         return None
     if whole.sum() > max(most, MOST_GAPS_PER_ROW * len(index)):
@@ -238,7 +238,7 @@ def _ticks(step: TimeStep, index: Any) -> np.ndarray | None:
     offset = _offset(step)
     grid = index if index.freq == offset else pd.date_range(index[0], index[-1], freq=offset)
     rows = grid.get_indexer(index)
-    return step.count * rows if rows.min() >= 0 else None
+    return step.size * rows if rows.min() >= 0 else None
 
 
 def _numbers(index: Any) -> np.ndarray:

@@ -23,8 +23,8 @@ HANDICAP = 50
 """A learned model's squared error counts 1 + this / samples times, as the search chose by it."""
 SHIFTED = 4
 """And so many times more after a shift of the level, which its runs were spared."""
-LEAST_SHARE = 0.05
-MOST_ROWS_IN_NUMPY = 1000
+LEAST_SHARE = 0.1  # a kind with less than this gives it up to the other
+SHORT = 400
 """A model of so few rows, if it has no networks, stays in NumPy arrays and is run there."""
 OPTIMISM = 4
 """The smoothers' intervals are wider by (this + lead) / samples, since their runs chose them."""
@@ -51,8 +51,8 @@ def assemble(
     (rows, outputs), inputs = timeline.y.shape, timeline.u.shape[1]
     share = _learned_share(timeline, found, smoothed)
     errors = _errors(timeline, found, smoothed, share, seasons)
-    if found and not inputs and share.max() < LEAST_SHARE:
-        found, share = None, 0 * share
+    if found and not inputs and not share.any():
+        found = None
     names, lags = (found.names, found.lags) if found else ((), 1)
     limits = _range(timeline.u) + np.ptp(_range(timeline.u), axis=0) * [[-1], [1]]
     committee = found.committee if found else Committee((), share[:, :0, None], inputs, 1, limits)
@@ -64,17 +64,17 @@ def assemble(
         table = _lasting(smoothed.smoothers.weights, length)
         committee = replace(committee, smoothers=smoothed.smoothers._replace(weights=table))
         names += (smoothed.name,)
-        if share.min() < 1 - LEAST_SHARE:
+        if share.min() < 1:
             lags = max(lags, 2, round(max(seasons, default=0)))
 
-    steps = np.nanmax(np.abs(_steps(timeline)), axis=0, initial=0)
+    steps = np.nanmax(np.abs(timeline.changes(timeline.held(timeline.y))), axis=0, initial=0)
     never, error = np.full(outputs, np.inf), np.maximum(errors.model[0], 1e-5)
     steps = np.where(steps > 0, steps, never)
     watch = Watch(_range(timeline.y), _range(timeline.u), steps, zero, error, never, np.int32(lags))
     committee = replace(committee, weights=weights, watch=watch)
     committee = cast(jax.tree.map(np.asarray, committee), timeline.dtype)
     regressions = all(isinstance(c.nets, PolynomialNet) for c in committee.candidates)
-    keep = (lambda tree: tree) if regressions and rows <= MOST_ROWS_IN_NUMPY else jax.device_put
+    keep = (lambda tree: tree) if regressions and rows <= SHORT else jax.device_put
     committee = keep(committee)
     wanders = np.ones(outputs, bool)
     if found:
@@ -82,7 +82,7 @@ def assemble(
     if not wanders.all():
         bias = np.maximum(1.5 * _largest_bias(timeline, committee, lags), 0.8 * error)
         bias = keep(bias.astype(timeline.dtype))
-        committee = replace(committee, watch=committee.watch._replace(bias=bias))  # type: ignore[union-attr]
+        committee = replace(committee, watch=committee.watch._replace(bias=bias))
 
     # Without an input, nothing takes the place of what the past would have shown.
     memory = np.maximum(np.argmax(errors.last_value > 1, axis=0), lags)
@@ -92,7 +92,8 @@ def assemble(
     non_negative &= ~found.timeline.differenced if found and inputs else True
     rate = _growth(found if inputs or not smoothed else None)  # the smoothers hold it back
     intervals = _intervals(timeline, found, smoothed, share, zero)._replace(
-        non_negative=non_negative, caution=Caution(limits, memory, rate)
+        non_negative=non_negative,
+        caution=Caution(limits, _range(timeline.u), error, np.array(float(lags)), memory, rate),
     )
     return Assembled(committee, intervals, errors, names, lags)
 
@@ -118,7 +119,8 @@ def _learned_share(
     if found.timeline.recording[-1] > timeline.recording[-1]:
         ratio *= SHIFTED
     odds = np.clip(ratio * (1 + HANDICAP / samples), 1e-9, 1e9) ** sharpness(samples)
-    return _lasting(1 / (1 + odds), smoothed.runs.shape[1])
+    share = np.clip((1 / (1 + odds) - LEAST_SHARE) / (1 - 2 * LEAST_SHARE), 0, 1)
+    return _lasting(share, smoothed.runs.shape[1])
 
 
 def _errors(
@@ -174,7 +176,7 @@ def _intervals(
     if not smoothed:
         return theirs
     leads = np.broadcast_to(leads, share.shape)
-    widths = np.stack([half_widths(np, theirs, leads, z, float) for z in DEVIATES], axis=1)
+    widths = np.stack([half_widths(np, theirs, leads, z) for z in DEVIATES], axis=1)
     widths = share[:, None] * widths + (1 - share[:, None]) * ours.widths
     return Intervals(widths, share[-1] * theirs.growth + (1 - share[-1]) * ours.growth, bend)
 
@@ -204,13 +206,6 @@ def _growth(found: Found | None) -> np.ndarray:
                 companion = np.hstack([net.feedback[0], np.eye(size, size - outputs)])
                 poles.append(np.abs(np.linalg.eigvals(companion)).max())
     return np.asarray(np.log(max(poles), dtype=float))
-
-
-def _steps(timeline: Timeline) -> np.ndarray:
-    """From each measurement to the next."""
-    return np.where(
-        np.isnan(timeline.y), 0, np.nan_to_num(timeline.changes(timeline.held(timeline.y)))
-    )
 
 
 def _mean(errors: np.ndarray) -> np.ndarray:

@@ -17,14 +17,12 @@ from jax import Array
 from jaxassoc._core.loops import scan
 from jaxassoc.series._data.roots import from_roots, to_roots
 from jaxassoc.series._model import watch as watching
-from jaxassoc.series._model.watch import Watch, Watched
+from jaxassoc.series._model.watch import Watch
 from jaxassoc.series._smoothers import kalman
-from jaxassoc.series._smoothers.kalman import Belief, Smoothers
+from jaxassoc.series._smoothers.kalman import Smoothers
 
 MUTED = 1e-9
 """The factor on the weight of a candidate that cannot be trusted at this step."""
-ASTRAY = 0.01
-"""The same, beside the smoothers, for a model of levels once the level has left its range."""
 SETTLING = {False: 8, True: 64}
 """Rows beyond its lags before a network's errors tell of an offset, by whether its state fades."""
 
@@ -54,12 +52,12 @@ class Committee:
     """Candidates, and the weight of each at each lead. Later leads use the last row."""
 
     candidates: tuple[Candidate, ...]
-    weights: Array  # (leads, candidates, outputs), with the smoothers as a last candidate
+    weights: Any  # (leads, candidates, outputs), with the smoothers as a last candidate
     inputs: int = field(metadata={"static": True})
     input_lags: int = field(metadata={"static": True})
     input_limits: Any = None  # (2, inputs): an input is believed only between these
     smoothers: Smoothers | None = None
-    watch: Watch | None = None
+    watch: Any = None  # a `Watch`, in all but the committees of a search and of old files
 
 
 class State(NamedTuple):
@@ -69,8 +67,17 @@ class State(NamedTuple):
     input_line: Array  # (input lags, inputs), newest first
     lead: Array  # (outputs,): the steps since the last measurement
     age: Array  # (outputs,): the steps from the first measurement to the last
-    belief: Belief | None = None  # of the smoothers
-    watched: Watched | None = None
+    belief: Any = None  # of the smoothers
+    watched: Any = None
+
+
+class Guess(NamedTuple):
+    """A candidate's prediction, before the measurement."""
+
+    member: Any  # the provisional state of its networks
+    each: Array  # (members, outputs), on its own scale
+    value: Array  # (outputs,)
+    trust: Array  # (outputs,): the factor on its weight
 
 
 def alone(candidate: Candidate, inputs: int, input_lags: int) -> Committee:
@@ -104,73 +111,78 @@ def advance(
 ) -> tuple[State, Array]:
     """The next state and the prediction of y. An input that is NaN keeps its last value."""
     candidates, smoothers, watch = committee.candidates, committee.smoothers, committee.watch
-    belief: Any = state.belief
-    watched: Any = state.watched
+    belief, watched = state.belief, state.watched
     # Clipping would turn infinity into a plausible number, so it spoils the state for good.
     marker = watched.last if watch else state.members[0][1]
     spoiled = xp is not np and jnp.isinf(y).any() | jnp.isinf(u).any() | jnp.isnan(marker).any()
     line = _input_line(xp, committee, state, y, u)
-    weights = _at_lead(xp, committee.weights, state.lead)
 
-    following = 0.0
+    offsets = [0.0] * len(candidates)
     if watch and candidates:
-        first = committee.weights[0, : len(candidates)]
-        following = watching.offset_share(xp, watch, watched.biases, first)[None]
-    guesses, predictions, trust = [], [], []
-    for k, c in enumerate(candidates):
-        v = line.reshape(-1)[c.input_taps[None] if xp is np else c.input_taps]
-        member, each, held = _each(
-            xp, partial(_predict, xp, c.frame, v=v), c.nets, state.members[k]
-        )
-        offset = following * watched.biases[k] if watch else None
-        guesses.append((member, each, offset))
-        predictions.append(from_roots(xp, c.bend, _median(xp, each + offset if watch else each)))
-        # What a short past leaves in the delay lines takes a while to die away.
-        starved = (state.age < c.lags) & (state.lead < 2 * c.lags)
-        trust.append(xp.where(starved | (2 * held.sum(0) >= len(held)), MUTED, 1).astype(y.dtype))
+        offsets = watching.offsets(xp, watch, watched.biases, committee.weights[0, : len(offsets)])
+    own = zip(candidates, state.members, offsets, strict=True)
+    guesses = [_guess(xp, *each, state, line) for each in own]
+    values, trust = [guess.value for guess in guesses], [guess.trust for guess in guesses]
     if smoothers:
-        belief, own = kalman.predict(xp, smoothers, belief, line[0])
-        shares = _at_lead(xp, smoothers.weights, state.lead)
-        smooth = (shares * kalman.from_logs(xp, smoothers.logs, own)).sum(0)
-        if not committee.inputs:
-            astray = watching.outside(xp, watch.range, watched.last) > 0.5
-            for k, c in enumerate(candidates):
-                trust[k] = xp.where(astray & (c.frame.carry == 0), ASTRAY * trust[k], trust[k])
-            predictions = [_near(xp, each, smooth, watched.range) for each in predictions]
-        predictions, trust = [*predictions, smooth], [*trust, xp.ones_like(smooth)]
-    weights = weights * xp.array(trust)
-    prediction = (weights * xp.array(predictions)).sum(0) / weights.sum(0)
-    if smoothers:
-        prediction = xp.maximum(prediction, xp.minimum(smoothers.floor, watched.range[0]))
+        belief, expected = kalman.predict(xp, smoothers, belief, line[0])
+        smooth = kalman.from_logs(xp, smoothers.logs, expected)
+        smooth = (_at_lead(xp, smoothers.weights, state.lead) * smooth).sum(0)
+        for k, candidate in enumerate(() if committee.inputs else candidates):
+            values[k], factor = watching.near(xp, watch, watched, values[k], smooth)
+            trust[k] = xp.where(candidate.frame.carry == 0, factor * trust[k], trust[k])
+        floor = xp.minimum(smoothers.floor, watched.range[0])
+        values = [xp.maximum(value, floor) for value in [*values, smooth]]
+        trust.append(xp.ones_like(smooth))
+    weights = _at_lead(xp, committee.weights, state.lead) * xp.array(trust)
+    prediction = xp.where(spoiled, xp.nan, (weights * xp.array(values)).sum(0) / weights.sum(0))
 
     if watch:
         watched, y = watching.screen(xp, watch, watched, y, prediction, state.lead, state.age)
+        biases = zip(candidates, guesses, watched.biases, strict=True)
+        watched = watched._replace(
+            last=xp.where(spoiled, xp.nan, watched.last),
+            biases=tuple(_next_bias(xp, *each, watch, state, y) for each in biases),
+        )
     if smoothers:
-        belief = kalman.observe(xp, smoothers, belief, line[0], own, y)
-    known, members, biases = ~xp.isnan(y), [], []
-    for k, (c, (member, each, offset)) in enumerate(zip(candidates, guesses, strict=True)):
-        z = to_roots(xp, c.bend, y)[None] + xp.zeros_like(each)
-        if watch:
-            settled = state.age >= c.lags + SETTLING[c.nets.fades]
-            counts = (known & settled & (state.lead == 0) & (c.frame.carry == 0))[None]
-            bias = watching.next_bias(xp, watch, watched.biases[k], xp.where(counts, z - each, 0))
-            biases.append(xp.where(counts, bias, watched.biases[k]))
-            z = xp.where(known[None] | (offset == 0), z, each + offset)
-        observe = partial(_observe, xp, c.frame, begun=state.age > 0)
-        inner, last = _each(xp, observe, c.nets, member, each, z)
-        members.append((inner, last if watch else jnp.where(spoiled, jnp.nan, last)))
-    if watch:
-        watched = watched._replace(last=xp.where(spoiled, xp.nan, watched.last), biases=(*biases,))
+        belief = kalman.observe(xp, smoothers, belief, line[0], expected, y)
+    guessed = zip(candidates, guesses, offsets, strict=True)
+    members = [_taken_in(xp, *each, state, y) for each in guessed]
+    known, most = ~xp.isnan(y), 2**29
     age = xp.where(known, xp.where(state.age > 0, state.age + state.lead, 0) + 1, state.age)
-    lead, age = xp.minimum(xp.where(known, 0, state.lead + 1), 2**29), xp.minimum(age, 2**29)
-    return State((*members,), line, lead, age, belief, watched), xp.where(
-        spoiled, xp.nan, prediction
-    )
+    lead, age = xp.minimum(xp.where(known, 0, state.lead + 1), most), xp.minimum(age, most)
+    kept = tuple((inner, xp.where(spoiled, xp.nan, last)) for inner, last in members)
+    return State(kept, line, lead, age, belief, watched), prediction
 
 
 def run(committee: Committee, state: State, y: Array, u: Array) -> tuple[State, Array]:
     """`advance` along the first axis of y and u."""
     return scan(lambda state, x: advance(committee, state, *x), state, (y, u))
+
+
+def _guess(xp: Any, c: Candidate, member: Any, offset: Any, state: State, line: Array) -> Guess:
+    v = line.reshape(-1)[c.input_taps[None] if xp is np else c.input_taps]
+    member, each, held = _each(xp, partial(_predict, xp, c.frame, v=v), c.nets, member)
+    # What a short past leaves in the delay lines takes a while to die away.
+    starved = (state.age < c.lags) & (state.lead < 2 * c.lags)
+    trust = xp.where(starved | (2 * held.sum(0) >= len(held)), MUTED, 1).astype(each.dtype)
+    return Guess(member, each, from_roots(xp, c.bend, _median(xp, each + offset)), trust)
+
+
+def _taken_in(xp: Any, c: Candidate, guess: Guess, offset: Any, state: State, y: Array) -> Any:
+    """The networks' next states. In a gap, one with an offset reads its prediction with that."""
+    z = to_roots(xp, c.bend, y)[None] + xp.zeros_like(guess.each)
+    z = xp.where(xp.isnan(z) & (offset != 0), guess.each + offset, z)
+    observe = partial(_observe, xp, c.frame, begun=state.age > 0)
+    return _each(xp, observe, c.nets, guess.member, guess.each, z)
+
+
+def _next_bias(
+    xp: Any, c: Candidate, guess: Guess, bias: Array, watch: Watch, state: State, y: Array
+) -> Array:
+    """A model of differences follows an offset by itself, and keeps no bias."""
+    settled = (state.age >= c.lags + SETTLING[c.nets.fades]) & (state.lead == 0)
+    z = xp.where(settled & (c.frame.carry == 0), to_roots(xp, c.bend, y), xp.nan)
+    return watching.next_bias(xp, watch, bias, z[None] - guess.each)
 
 
 def _predict(xp: Any, frame: Frame, net: Any, state: Any, v: Array) -> tuple[Any, Array, Array]:
@@ -203,7 +215,7 @@ def _input_line(xp: Any, committee: Committee, state: State, y: Array, u: Array)
     """The delay line of the inputs, with u as far as it is believed."""
     if not committee.inputs:
         return state.input_line
-    if committee.watch and state.watched:
+    if committee.watch:
         u = watching.screen_input(xp, committee.watch, state.watched, u, y)
     u = xp.where(xp.isnan(u), state.input_line[0], u)
     if committee.input_limits is not None:
@@ -214,12 +226,6 @@ def _input_line(xp: Any, committee: Committee, state: State, y: Array, u: Array)
 def _at_lead(xp: Any, weights: Array, lead: Array) -> Array:
     """Each output's own row of a table (leads, candidates, outputs)."""
     return weights[xp.minimum(lead, len(weights) - 1), :, xp.arange(len(lead))].T
-
-
-def _near(xp: Any, prediction: Array, smooth: Array, range: Array) -> Array:
-    """A learned prediction, held near the range of the data and the smoothers."""
-    low, high = xp.minimum(range[0], smooth), xp.maximum(range[1], smooth)
-    return xp.minimum(xp.maximum(prediction, 2 * low - high), 2 * high - low)
 
 
 def _median(xp: Any, each: Array) -> Array:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jax import lax
 
-from jaxassoc.series._data.backends import cast
+from jaxassoc.series._data.backends import cast, numpy_or_jax
 from jaxassoc.series._data.roots import from_roots, to_roots
-from jaxassoc.series._data.scaling import decode
-from jaxassoc.series._model.watch import INPUT_ROOM
+from jaxassoc.series._data.scaling import Scaling, decode
+from jaxassoc.series._model.watch import outside
 
 DEVIATES = np.linspace(0, 2.5, 11)
 """The table holds the levels that a normal distribution has within so many standard deviations."""
@@ -23,6 +23,9 @@ class Caution(NamedTuple):
     """Why and how far to widen an interval. Each array is (outputs,), unless it says otherwise."""
 
     range: Any  # (2, outputs): of the training data, or all numbers for an output that wanders
+    input_range: Any  # (2, inputs)
+    error: Any  # the root mean square of the one-step errors
+    lags: Any  # (): the rows of past that the model wants
     memory: Any  # the steps over which the output forgets where it started
     rate: Any  # (): the logarithm of the factor by which an unstable model grows at each step
 
@@ -35,6 +38,17 @@ class Intervals(NamedTuple):
     bend: Any  # (outputs,)
     non_negative: Any = None  # (outputs,), boolean: whose intervals end at zero
     caution: Caution | None = None
+
+
+class Run(NamedTuple):
+    """A free run in standard units, and what the state at its end holds for each output."""
+
+    value: Any  # (steps, outputs)
+    u: Any  # (steps, inputs)
+    lead: Any  # of the last step
+    age: Any
+    error: Any  # these two as in `Watched`
+    doubt: Any
 
 
 def calibrate(
@@ -62,67 +76,63 @@ def calibrate(
     return Intervals(widths * few[..., None], np.clip(rise, 0.5 * wanders, 1), bend)
 
 
-def half_widths(xp: Any, intervals: Intervals, leads: Any, deviate: float, dtype: Any) -> Any:
+def half_widths(xp: Any, intervals: Intervals, leads: Any, deviate: float) -> Any:
     """At leads (time, outputs) that count from 1, for so many standard deviations."""
-    widths, growth = (xp.asarray(a, dtype) for a in intervals[:2])
+    widths, growth = intervals[:2]
     place = deviate / float(DEVIATES[1])
     within = min(place, len(DEVIATES) - 1)
     below = min(int(within), len(DEVIATES) - 2)
     low, high = widths[:, below], widths[:, below + 1]
     table = (low + (high - low) * (within - below)) * max(1, place / (len(DEVIATES) - 1))
     half = xp.take_along_axis(table, xp.minimum(leads, len(table)) - 1, axis=0)
-    return half * xp.maximum(leads.astype(dtype) / len(table), 1) ** growth[None]
+    return half * xp.maximum(leads.astype(widths.dtype) / len(table), 1) ** growth[None]
 
 
-def interval(xp: Any, model: Any, state: Any, z: Any, u: Any, level: float) -> tuple[Any, ...]:
-    """A free run z (steps, outputs) that ended in this state, and its ends, in the user's units."""
-    intervals, deviate = model.intervals, NormalDist().inv_cdf((1 + level) / 2)
-    leads = state.lead[None] + xp.arange(1 - len(z), 1, dtype=state.lead.dtype)[:, None]
-    blank = state.age[None] == 0  # its lead began at the end of the table of weights
-    since = xp.where(blank, leads - len(model.committee.weights), leads)
-    leads = xp.where(blank, since + len(intervals.widths), leads)
-    half = half_widths(xp, intervals, leads, deviate, z.dtype)
-    bend, more = xp.asarray(intervals.bend, z.dtype), 0.0
-    if intervals.caution:
-        caution = Caution(*(xp.asarray(a, z.dtype) for a in intervals.caution))
-        beyond = xp.maximum(since - len(intervals.widths), 0).astype(z.dtype)
-        half = half * xp.exp(xp.minimum(caution.rate * beyond, 30))
-        more = _unknown(xp, model, caution, state, z, u, since.astype(z.dtype), half / deviate)
+@numpy_or_jax("level", "flat")
+def interval(
+    xp: Any, intervals: Intervals, scaling: Scaling, run: Run, level: float, flat: bool
+) -> tuple[Any, ...]:
+    """A free run and its lower and upper ends, in the user's units."""
+    z, deviate = run.value, NormalDist().inv_cdf((1 + level) / 2)
+    intervals, run = cast((intervals, run), z.dtype)
+    bend, non_negative, caution = intervals[2:]
+    leads = run.lead[None] + xp.arange(1 - len(z), 1, dtype=run.lead.dtype)[:, None]
+    # With no past at all, the errors are those of a run that began long ago.
+    validated = len(intervals.widths)
+    half = half_widths(
+        xp, intervals, xp.where(run.age[None] > 0, leads, leads + validated), deviate
+    )
+    leads, more = leads.astype(z.dtype), 0.0
+    if caution:
+        half = half * xp.exp(xp.minimum(caution.rate * xp.maximum(leads - validated, 0), 30))
+        more = deviate * _unknown(xp, caution, run, leads, half / deviate)
     centre = to_roots(xp, bend, z)
     below, above = z - from_roots(xp, bend, centre - half), from_roots(xp, bend, centre + half) - z
-    ends = z, z - _joined(xp, below, deviate * more), z + _joined(xp, above, deviate * more)
-    value, lower, upper = (decode(model.output_scaling, end) for end in ends)
-    if intervals.non_negative is not None:
+    ends = z, z - _joined(xp, below, more), z + _joined(xp, above, more), z + above
+    value, lower, upper, usual = (decode(scaling, end) for end in ends)
+    if non_negative is not None:
         # A validated interval wholly below zero says that the output has left the range seen.
-        cut = intervals.non_negative[None] & (decode(model.output_scaling, z + above) > 0)
+        cut = non_negative[None] & (usual > 0)
         lower = xp.where(cut, xp.maximum(lower, xp.minimum(value, 0)), lower)
-    return value, lower, upper
+    return tuple(end[:, 0] if flat else end for end in (value, lower, upper))
 
 
-def _unknown(
-    xp: Any, model: Any, caution: Caution, state: Any, z: Any, u: Any, leads: Any, usual: Any
-) -> Any:
+def _unknown(xp: Any, caution: Caution, run: Run, leads: Any, usual: Any) -> Any:
     """The standard deviation of the errors that validation could not show, (steps, outputs)."""
-    watch, watched = cast((model.committee.watch, state.watched), z.dtype)
-    error = watch.error[None]
     # Outside the range of the training data, any part of the excess may fail to come.
     low, high = caution.range[:, None]
-    level = 0.3 * xp.maximum(xp.maximum(low - z, z - high), 0)
+    level = 0.3 * xp.maximum(xp.maximum(low - run.value, run.value - high), 0)
     # An input outside its range casts doubt on all that follows it.
-    low, high = watch.input_range[:, None]
-    u = xp.where(xp.isnan(u), low, u.astype(z.dtype))
-    excess = xp.maximum(low - u, u - high) / xp.maximum(high - low, 1e-3) - 0.1
-    past = xp.arange(len(u))[:, None] < len(u) - len(z)
-    excess = xp.where(past & (excess > INPUT_ROOM), 0, excess)  # those were outliers
+    excess = outside(xp, caution.input_range[:, None], xp.where(xp.isnan(run.u), 0, run.u)) - 0.1
     excess = (np.maximum.accumulate if xp is np else lax.cummax)(excess.max(axis=1, initial=0))
-    inputs = xp.log1p(excess)[-len(z) :, None] * (2 * usual + 1)
+    inputs = xp.log1p(excess)[:, None] * (2 * usual + 1)
     # Errors of late that are larger than usual will go on.
-    surprise = xp.sqrt(xp.maximum(watched.error[None] - (UNUSUAL * error) ** 2, 1e-30))
-    surprise = surprise * xp.minimum(usual / error, xp.sqrt(leads))
+    surprise = xp.sqrt(xp.maximum(run.error - (UNUSUAL * caution.error) ** 2, 1e-30))[None]
+    surprise = surprise * xp.minimum(usual / caution.error[None], xp.sqrt(leads))
     # What a short past does not show is as uncertain as the output itself, until it is forgotten.
-    lacking = xp.maximum(1 - state.age.astype(z.dtype) / model.lags, 0)[None]
+    lacking = xp.maximum(1 - run.age.astype(leads.dtype) / caution.lags, 0)[None]
     start = lacking * xp.exp(-leads / caution.memory[None])
-    doubt, rounding = 0.7 * watched.doubt[None], 2e-6 * leads
+    doubt, rounding = 0.7 * run.doubt[None], 2e-6 * leads
     return _joined(xp, level, inputs, surprise, start, doubt, rounding)
 
 

@@ -15,6 +15,7 @@ ABSURD = 5.0
 """So many times gross, one value that repeats is a code for a failure, however long it lasts."""
 FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
 """How far a first sample, and an input that moves nothing, may be outside the range, in ranges."""
+ASTRAY = 0.01  # the factor on the weight of a model of levels, once the level has left its range
 RATE = 1 / 16  # of the running means of errors
 LISTED = 16
 
@@ -100,19 +101,26 @@ def screen(
 
 
 def next_bias(xp: Any, watch: Watch, bias: Any, error: Any) -> Any:
-    """The running mean of errors (members, outputs), which no single one can move far."""
-    most = 3 * xp.abs(bias) + 4 * watch.bias[None]
+    """The running mean of known errors (members, outputs), which no single one can move far."""
+    error, most = xp.where(xp.isnan(error), bias, error), 3 * xp.abs(bias) + 4 * watch.bias[None]
     return bias + RATE * (xp.minimum(xp.maximum(error, -most), most) - bias)
 
 
-def offset_share(xp: Any, watch: Watch, biases: tuple[Any, ...], weights: Any) -> Any:
-    """How much of its bias each network should add to its predictions: none, unless it is clear.
+def offsets(xp: Any, watch: Watch, biases: tuple[Any, ...], weights: Any) -> list[Any]:
+    """What each network adds to its predictions: its bias, once that of the mix is clear.
 
     A linear model that adds the mean of its one-step errors at each step settles at the offset.
     """
-    means = xp.stack([bias.sum(axis=0) / len(bias) for bias in biases])
+    means = xp.array([bias.sum(axis=0) / len(bias) for bias in biases])
     evidence = xp.abs((weights * means).sum(axis=0) / weights.sum(axis=0)) / watch.bias
-    return xp.minimum(xp.maximum(2 * evidence - 2, 0), 1)
+    return [xp.minimum(xp.maximum(2 * evidence - 2, 0), 1)[None] * bias for bias in biases]
+
+
+def near(xp: Any, watch: Watch, watched: Watched, learned: Any, smooth: Any) -> tuple[Any, Any]:
+    """A learned prediction held near the data and the smoothers, and the trust in one of levels."""
+    low, high = xp.minimum(watched.range[0], smooth), xp.maximum(watched.range[1], smooth)
+    trust = xp.where(outside(xp, watch.range, watched.last) > 0.5, ASTRAY, 1).astype(low.dtype)
+    return xp.minimum(xp.maximum(learned, 2 * low - high), 2 * high - low), trust
 
 
 def outside(xp: Any, range: Any, x: Any) -> Any:

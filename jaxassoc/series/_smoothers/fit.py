@@ -89,7 +89,7 @@ def fit_smoothers(
 
     memory = _memory(timeline, seasons.periods)
     starts = _starts(timeline, shifts, seasons, memory)
-    runs = []
+    runs: Any = []
     for recording in np.unique(timeline.recording[starts]):
         own = starts[timeline.recording[starts] == recording]
         first = max(own[0] - timeline.elapsed[own[0]], timeline.measured[-1] - memory)

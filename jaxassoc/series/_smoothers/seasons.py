@@ -10,9 +10,9 @@ import numpy as np
 
 USUAL = (4, 7, 12, 24, 48, 365.25 / 7, 96, 168, 336, 365.25)
 """The periods to expect where no calendar says better."""
-LIKELY_EVIDENCE, USUAL_EVIDENCE, OTHER_EVIDENCE = 1.0, 12.0, 30.0
-"""What the χ² of a season must reach beyond twice its degrees of freedom: as the first season, if
-it is the calendar's, 4 or 12 samples; as another usual one; and as any other."""
+USUAL_EVIDENCE, OTHER_EVIDENCE = 12.0, 30.0
+"""What the χ² of a season must reach beyond twice its degrees of freedom. A short series cannot
+show much, so there less will do for a first season of 4 or 12 samples, or of the calendar."""
 APART = 2.5  # cycles over the whole series: a nearer wave only says that its neighbour changes
 MOST_SEASONS, MOST_WAVES = 3, 36
 NEIGHBOURS = 12  # frequencies on each side of a wave, which show the noise there
@@ -49,7 +49,7 @@ def find_seasons(
         bars = dict.fromkeys(_peaks(fit.white) if named is None else (), OTHER_EVIDENCE)
         for period in [*usual, *found.periods]:
             likely = not found.periods and (period in calendar or period in (4, 12))
-            bars[period] = LIKELY_EVIDENCE if likely else USUAL_EVIDENCE
+            bars[period] = min(n / 100, USUAL_EVIDENCE) if likely else USUAL_EVIDENCE
             if u.shape[1] and period not in (*calendar, *found.periods):
                 bars[period] = OTHER_EVIDENCE  # what a plant remembers of its input is no noise
         best, most = None, 0.0
