@@ -1,4 +1,4 @@
-"""A seasonal model with a time step, its state, and a forecast with its times."""
+"""Seasonal models, one with a time step and one with an input, a state, and a forecast with its times."""
 
 import jax
 import numpy as np
@@ -12,14 +12,16 @@ PAST = 20 + np.tile([3.0, 0, -1, -2], 4) + np.sin(np.arange(16) ** 2)
 def seasonal():
     y = pd.Series(PAST, pd.date_range("2020", periods=16, freq="QS"))
     model = series.fit(jax.random.key(0), y)
-    return model, series.initial_state(model, y), series.forecast(model, y, 3)
+    u = np.cos(np.arange(48) ** 2)
+    driven = series.fit(jax.random.key(0), np.tile(PAST, 3) / 10 - 2 + u, u, season=4)
+    return model, driven, series.initial_state(model, y), series.forecast(model, y, 3)
 
 
 def use_seasonal(saved):
-    model, state, ahead = saved
+    model, driven, state, ahead = saved
     return (
         series.forecast(model, state, 3),
-        series.forecast(model, PAST, 3),
+        series.forecast(driven, PAST[:9] / 10 - 2, 3, np.sin(PAST)),
         ahead.times.month.values,
     )
 

@@ -63,9 +63,15 @@ def find_seasons(
         if best is None:
             break
         if best[0].periods != found.periods and named is None:
-            shorter = _with(found, _shortest(*best, len(found.frequencies)), 6, n, room)
-            if shorter.periods != best[0].periods:
-                best = shorter, fit_waves(y, shorter.frequencies, u)
+            period, count = best[0].periods[-1], len(best[0].frequencies) - len(found.frequencies)
+            others = [_shortest(*best, len(found.frequencies))]
+            if others == [period] and period not in usual and period**2 > 5 * n:
+                # With few cycles, the peak of the spectrum is a little off.
+                others = np.round(period + np.linspace(-0.1, 0.1, 11) * period**2 / n).tolist()
+            count = count if len(others) > 1 or others == [period] else 6
+            tried = [_with(found, other, count, n, room) for other in others]
+            fits = [(more, fit_waves(y, more.frequencies, u)) for more in tried]
+            best = min(fits, key=lambda pair: pair[1].deviance.sum())
         found, fit = best
     return found._replace(periods=tuple(sorted(found.periods)))
 

@@ -10,7 +10,7 @@ from tests.saved import FOLDER
 
 
 def each_model(function):
-    """Use a fitted model of every family."""
+    """Use a fitted model of every family, and one with smoothers."""
 
     def call(key, x):
         return [function(model, *signal(x).T) for model in models()]
@@ -22,7 +22,8 @@ def each_model(function):
 def models():
     with jax.ensure_compile_time_eval():
         old = jaxassoc.load(FOLDER / "v1-models.npz")["value"]["models"].values()
-        return [*old, *map(saved_plants.as_model, saved_plants.plants()[:2])]
+        seasonal = jaxassoc.load(FOLDER / "v2-seasonal.npz")["value"][1]
+        return [*old, *map(saved_plants.as_model, saved_plants.plants()[:2]), seasonal]
 
 
 CALLS = {
