@@ -54,7 +54,15 @@ def test_a_growing_season_goes_on_and_the_baseline_is_printed():
 
 @pytest.mark.parametrize(
     ("periods", "n"),
-    [((), 100), ((4,), 20), ((7,), 60), ((9.3,), 200), ((24, 75), 700), ((7, 365.25), 1100)],
+    [
+        ((), 100),
+        ((4,), 20),
+        ((7,), 60),
+        ((9.3,), 200),
+        ((24, 168), 700),
+        ((24, 100), 700),
+        ((7, 365.25), 1100),
+    ],
 )
 def test_seasons_are_found_in_a_wandering_series(periods, n):
     t, y = np.arange(n), 0.05 * noise(n, 1).cumsum() + 0.3 * noise(n)

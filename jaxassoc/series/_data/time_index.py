@@ -10,7 +10,7 @@ import numpy as np
 from jaxassoc._core.inputs import ArrayLike
 from jaxassoc.series._data.time_step import TimeStep, following, place
 
-DATE = re.compile(r"\d{4}\D+\d|\d+\W\w+\W+\d{2}|[A-Za-z]{3}\W+\d{4}|^\d{4}(\d{4})?$")
+DATE = re.compile(r"\d{4}\D+\d|\d+\W\w+\W+\d{2}|[A-Za-z]{3}\W+\d{4}|^(19|20)\d\d(\d{4})?$")
 """Text that may be a date."""
 
 

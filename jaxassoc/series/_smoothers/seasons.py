@@ -4,7 +4,7 @@ Waves are fitted by generalised least squares. The cosine transform makes the no
 level independent between frequencies, so that is a weighted regression on the transforms.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,41 +39,58 @@ def find_seasons(
     y: np.ndarray, u: np.ndarray, named: tuple[float, ...] | None, calendar: tuple[float, ...]
 ) -> Seasons:
     """The named seasons, or else those that stand out, in columns (time, columns) with no gaps."""
+    # Many waves at once show a sharp season, but can also pass for two smooth ones.
+    searches = [
+        _one_by_one(y, u, named, calendar, sharp) for sharp in [True, False][: 1 + (len(y) > 150)]
+    ]
+    found, _ = min(searches, key=lambda s: len(y) * s[1].deviance.mean() + 2 * len(s[1].weights))
+    return found._replace(periods=tuple(sorted(found.periods)))
+
+
+def _one_by_one(
+    y: np.ndarray, u: np.ndarray, named: Any, calendar: tuple[float, ...], sharp: bool
+) -> tuple[Seasons, Waves]:
+    """Add the season with the most evidence, or more waves of one, while any has enough."""
     n, found = len(y), Seasons()
     room = max(min(int(MOST_WAVES / y.shape[1] ** (1 / 3)), (n - u.shape[1] - 4) // 2), 0)
-    for period in sorted(named or ()):  # their first waves need no evidence
+    usual = named if named is not None else [p for p in calendar or USUAL if 1.9 * p <= n]
+
+    def fitted(period: float, count: int) -> tuple[Seasons, Waves]:
+        more = _with(found, period, count, n, room)
+        return more, fit_waves(y, more.frequencies, u)
+
+    def bar(period: float) -> float:
+        if not found.periods and period in (calendar or (4, 12) * (u.shape[1] == 0)):
+            return min(n / 100, USUAL_EVIDENCE)
+        # What a plant remembers of its input is no noise, so with one only a calendar is trusted.
+        expected = *found.periods, *(calendar if u.shape[1] else usual)
+        return USUAL_EVIDENCE if period in expected else OTHER_EVIDENCE
+
+    for period in named or ():  # their first waves need no evidence
         found = _with(found, period, 6 if period <= 13 else 2, n, room)
     fit = fit_waves(y, found.frequencies, u)
-    for _ in range(MOST_SEASONS + 1):
-        usual = named if named is not None else [p for p in calendar or USUAL if 1.9 * p <= n]
-        bars = dict.fromkeys(_peaks(fit.white) if named is None else (), OTHER_EVIDENCE)
-        for period in [*usual, *found.periods]:
-            likely = not found.periods and (period in calendar or period in (4, 12))
-            bars[period] = min(n / 100, USUAL_EVIDENCE) if likely else USUAL_EVIDENCE
-            if u.shape[1] and period not in (*calendar, *found.periods):
-                bars[period] = OTHER_EVIDENCE  # what a plant remembers of its input is no noise
-        best, most = None, 0.0
-        for period, bar in bars.items():
-            counts = [6] if period <= 13 else [2, 8, MOST_WAVES]
-            for more in dict.fromkeys(_with(found, period, k, n, room) for k in counts):
-                if more.frequencies != found.frequencies and len(more.periods) <= MOST_SEASONS:
-                    better = fit_waves(y, more.frequencies, u)
-                    gain = _evidence(fit, better, len(found.frequencies)) - bar
-                    best, most = ((more, better), gain) if gain > most else (best, most)
-        if best is None:
+    for _ in range(MOST_SEASONS + 2):
+        old, tried = len(found.frequencies), []
+        peaks = _peaks(fit.white) if named is None else ()
+        for period in dict.fromkeys([*usual, *found.periods, *peaks]):
+            many = [8, MOST_WAVES] * (sharp or period in found.periods)
+            tried += [(period, *fitted(period, k)) for k in ([6] if period <= 13 else [2, *many])]
+        tried = [
+            t for t in tried if old < len(t[1].frequencies) and len(t[1].periods) <= MOST_SEASONS
+        ]
+        gains = [_evidence(fit, better) - bar(period) for period, _, better in tried]
+        if max(gains, default=0) <= 0:
             break
-        if best[0].periods != found.periods and named is None:
-            period, count = best[0].periods[-1], len(best[0].frequencies) - len(found.frequencies)
-            others = [_shortest(*best, len(found.frequencies))]
-            if others == [period] and period not in usual and period**2 > 5 * n:
-                # With few cycles, the peak of the spectrum is a little off.
-                others = np.round(period + np.linspace(-0.1, 0.1, 11) * period**2 / n).tolist()
-            count = count if len(others) > 1 or others == [period] else 6
-            tried = [_with(found, other, count, n, room) for other in others]
-            fits = [(more, fit_waves(y, more.frequencies, u)) for more in tried]
-            best = min(fits, key=lambda pair: pair[1].deviance.sum())
-        found, fit = best
-    return found._replace(periods=tuple(sorted(found.periods)))
+        period, more, fit = tried[np.argmax(gains)]
+        if period not in found.periods and (part := _shortest(more, fit, old)) != period:
+            more, fit = fitted(part, 6)
+        elif period not in (*usual, *found.periods) and period**2 > 5 * n:
+            # With few cycles, the peak of the spectrum is a little off.
+            near = np.round(period + np.linspace(-0.1, 0.1, 11) * period**2 / n).tolist()
+            fits = [fitted(other, len(more.frequencies) - old) for other in near]
+            more, fit = min(fits, key=lambda pair: pair[1].deviance.sum())
+        found = more
+    return found, fit
 
 
 def regressors(frequencies: tuple[float, ...], u: np.ndarray) -> np.ndarray:
@@ -123,12 +140,13 @@ def _shortest(seasons: Seasons, fit: Waves, old: int) -> float:
     """The newest period, or a part of it that has all of its clear waves."""
     period, new = seasons.periods[-1], np.array(seasons.frequencies[old:])
     evidence = (fit.weights**2 / fit.variances)[-2 * len(new) :].reshape(len(new), 2, -1).sum(1)
-    clear = np.round(new * period)[evidence.max(axis=1) > USUAL_EVIDENCE].astype(int)
+    bar = USUAL_EVIDENCE + 3 * np.log(evidence.shape[1])
+    clear = np.round(new * period)[evidence.max(axis=1) > bar].astype(int)
     part = period / max(np.gcd.reduce(clear), 1)
     return round(part) if part == round(part) else period
 
 
-def _evidence(before: Waves, after: Waves, waves: int) -> float:
+def _evidence(before: Waves, after: Waves) -> float:
     """The χ² of the new waves less twice their freedom, in all columns or in the best one.
 
     It is the lesser of the likelihood ratio's and of that against the noise at frequencies nearby.
