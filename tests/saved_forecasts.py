@@ -1,4 +1,4 @@
-"""Seasonal models, one with a time step and one with an input, a state, and a forecast with its times."""
+"""Seasonal models with a time step and with an input, a state, and a forecast with its times."""
 
 import jax
 import numpy as np
