@@ -22,9 +22,11 @@ nav:
       - rnn.md
       - training.md
       - forecasting.md
+      - identification.md
   - In use:
       - plots.md
       - files.md
+      - extending.md
       - scaling.md
       - performance.md
   - Reference:

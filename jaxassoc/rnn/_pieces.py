@@ -53,7 +53,7 @@ def sweep(
 
     starts = jnp.broadcast_to(first, (jax.tree.leaves(xs)[0].shape[1], *first.shape))
     blank = jax.tree.map(lambda a: jnp.zeros(a.shape, a.dtype), jax.eval_shape(run, starts)[1])
-    carry = varying_like((jnp.int32(0), False, starts, first, blank), first)
+    carry = varying_like((jnp.int32(0), jnp.bool_(False), starts, first, blank), first)
     count, closed, _, last, outputs = lax.while_loop(lambda c: (c[0] < most) & ~c[1], again, carry)
     return count, closed, last, outputs
 
