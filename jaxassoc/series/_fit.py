@@ -1,6 +1,7 @@
 """From recordings to a model, in one call."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -101,7 +102,7 @@ def fit(
     with on_cpu():
         rng = _generator(key)
         if u.shape[1] or not may_smooth or len(timeline.measured) >= LEAST_TO_LEARN:
-            pieces = split(timeline, shifts).recording
+            pieces = split(timeline, shifts).recording if may_smooth else data.recording
             periods = tuple(round(period) for period in seasons.periods)
             try:
                 found = search(rng, y, u, pieces, dtype, families, periods, progress)
@@ -111,13 +112,10 @@ def fit(
         if may_smooth and not (found and u.shape[1] and not (named or by_days)):
             leads = max(min(timeline.length // 3, 24), found.runs.shape[1] if found else 2)
             smoothed = fit_smoothers(timeline, shifts, zero, seasons, leads)
-        committee, intervals, errors, names, lags = assemble(
-            timeline, found, smoothed, seasons.periods, zero
-        )
-    errors = jax.tree.map(lambda error: error * scalings[0].scale, errors)
-    places = (tuple(map(tuple, np.argwhere(bad).tolist())) for bad in (bad_y, bad_u))
-    rest: Any = *data.names, seasons.periods, data.step, *places
-    return Model(committee, *scalings, intervals, errors, names, lags, *rest)
+        model = assemble(timeline, found, smoothed, seasons.periods, scalings)
+    at_y, at_u = (tuple(map(tuple, np.argwhere(bad).tolist())) for bad in (bad_y, bad_u))
+    model = replace(model, output_names=data.names[0], input_names=data.names[1])
+    return replace(model, time_step=data.step, outliers=at_y, input_outliers=at_u)
 
 
 def _as_seasons(season: Any) -> tuple[float, ...] | None:

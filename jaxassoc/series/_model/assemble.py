@@ -1,17 +1,18 @@
 """From the learned candidates and the smoothers to one model, with its intervals."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxassoc.series._data.backends import cast
 from jaxassoc.series._data.roots import FLOOR
+from jaxassoc.series._data.scaling import Scaling, encode
 from jaxassoc.series._families.regression import PolynomialNet
 from jaxassoc.series._model.committee import SETTLING, Committee
 from jaxassoc.series._model.intervals import DEVIATES, Caution, Intervals, calibrate, half_widths
-from jaxassoc.series._model.model import ValidationErrors
+from jaxassoc.series._model.model import Model, ValidationErrors
 from jaxassoc.series._model.running import run_over
 from jaxassoc.series._model.watch import RATE, Watch
 from jaxassoc.series._search.selection import Found
@@ -30,25 +31,16 @@ OPTIMISM = 4
 """The smoothers' intervals are wider by (this + lead) / samples, since their runs chose them."""
 
 
-class Assembled(NamedTuple):
-    """The parts of a `Model`, in standard units."""
-
-    committee: Committee
-    intervals: Intervals
-    errors: ValidationErrors
-    names: tuple[str, ...]
-    lags: int
-
-
 def assemble(
     timeline: Timeline,
     found: Found | None,
     smoothed: Smoothed | None,
     seasons: tuple[float, ...],
-    zero: np.ndarray,
-) -> Assembled:
-    """Mix the two kinds, of which one may be missing. `zero` is y's own."""
+    scalings: tuple[Scaling, Scaling],
+) -> Model:
+    """Mix the two kinds, of which one may be missing."""
     (rows, outputs), inputs = timeline.y.shape, timeline.u.shape[1]
+    zero = encode(scalings[0], np.zeros(outputs))
     share = _learned_share(timeline, found, smoothed)
     errors = _errors(timeline, found, smoothed, share, seasons)
     if found and not inputs and not share.any():
@@ -95,7 +87,8 @@ def assemble(
         non_negative=non_negative,
         caution=Caution(limits, _range(timeline.u), error, np.array(float(lags)), memory, rate),
     )
-    return Assembled(committee, intervals, errors, names, lags)
+    errors = jax.tree.map(lambda error: error * scalings[0].scale, errors)
+    return Model(committee, *scalings, intervals, errors, names, lags, None, None, seasons)
 
 
 def _learned_share(

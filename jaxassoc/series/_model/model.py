@@ -64,8 +64,8 @@ class Model:
     input_names: tuple[str, ...] | None = field(metadata={"static": True})
     seasons: tuple[float, ...] = field(default=(), metadata={"static": True})
     time_step: TimeStep | None = field(default=None, metadata={"static": True})
-    outliers: tuple[tuple[int, int], ...] = field(default=(), metadata={"static": True})
-    input_outliers: tuple[tuple[int, int], ...] = field(default=(), metadata={"static": True})
+    outliers: tuple[tuple[int, ...], ...] = field(default=(), metadata={"static": True})
+    input_outliers: tuple[tuple[int, ...], ...] = field(default=(), metadata={"static": True})
 
     @property
     def outputs(self) -> int:
