@@ -15,6 +15,7 @@ from jaxassoc._core.inputs import ArrayLike, as_setting, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.similarity import contenders, hide, mix, softmax, sparsemax
 from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.modern import _scores
 from jaxassoc.modern._scores import SMALL_STORE, Scored, are_valid, in_blocks, measure_again, score
 from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
 
@@ -146,7 +147,8 @@ def _sharpen(store: Store, q: Array, known: Any, scores: Scored, settings: Any) 
             lambda: blurred,
             lambda: blurred & (contenders(hide(scores.values, store.mask), bar)[0] > 1),
         )
-        scores = measure_again(store, q, known, scores, unsure, _floor(settings))
+        exact = partial(_scores.by_subtraction, store, floor=_floor(settings))
+        scores = measure_again(unsure, scores._replace(own=None), exact, q, known)
     return hide(_beta(scores, *settings) * (scores.values - scores.top), store.mask), scores
 
 

@@ -1,7 +1,7 @@
 """The similarities, and accurate ways to score a block of queries against every pattern."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import jax
@@ -100,22 +100,17 @@ def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> 
     return scores._replace(own=jnp.where(own > (FAR / 2**12) ** 2, jnp.inf, own))
 
 
-def measure_again(
-    store: Store, q: Array, known: Any, scores: Scored, unsure: Array, floor: Any = 0, rank: int = 1
-) -> Scored:
-    """The scores, by subtraction for each small group of queries that has an unsure one."""
+def measure_again(unsure: Array, result: Any, exact: Any, q: Array, known: Any) -> Any:
+    """The result, or `exact(q, known)` for each small group of queries that has an unsure one."""
 
     @partial(jax.checkpoint, prevent_cse=False)
-    def group(rows: Any) -> Scored:
-        q, known, scores, unsure = rows
-        exact = partial(by_subtraction, store, q, known, floor, rank)
-        return lax.cond(everywhere(~unsure), lambda: scores, exact)
+    def group(rows: Any) -> Any:
+        unsure, result, *queries = rows
+        return lax.cond(everywhere(~unsure), lambda: result, lambda: exact(*queries))
 
-    unit = tuple(jnp.broadcast_to(factor, scores.top.shape) for factor in scores.unit)
-    scores = varying_like(scores._replace(unit=unit, own=None), q)  # type: ignore[arg-type]
-    in_groups = partial(map_blocks, group, (q, known, scores, unsure))
+    in_groups = partial(map_blocks, group, (unsure, result := varying_like(result, q), q, known))
     again = partial(per_device, in_groups, cpu=min(GROUP, len(q)), accelerator=len(q))
-    return lax.cond(everywhere(~unsure), lambda: scores, jax.checkpoint(again))
+    return lax.cond(everywhere(~unsure), lambda: result, jax.checkpoint(again))
 
 
 def by_subtraction(
@@ -156,10 +151,10 @@ def largest(values: Array, count: int) -> tuple[Array, Array]:
     width, places = values.shape[1] // FOLDS, None
     if width > FOLDS * count and devices_under(values) == 1:
         # Fold the row: the best lie in the columns of greatest maxima, or in what is left over.
-        _, columns = largest(values[:, : FOLDS * width].reshape(-1, FOLDS, width).max(1), count)
+        starts = range(0, FOLDS * width, width)
+        _, columns = largest(reduce(jnp.maximum, (values[:, i : i + width] for i in starts)), count)
         rest = jnp.arange(FOLDS * width, values.shape[1], dtype=jnp.int32)
-        folds = [columns + fold * width for fold in range(FOLDS)]
-        places = jnp.hstack([*folds, jnp.tile(rest, (len(values), 1))])
+        places = jnp.hstack([*(columns + i for i in starts), jnp.tile(rest, (len(values), 1))])
         values = jnp.take_along_axis(values, places, 1)
     # Without the barrier, XLA merges later slices into this one, and then sorts the whole row.
     best, among = map(lax.optimization_barrier, lax.top_k(values, count))
@@ -176,7 +171,7 @@ def _top(values: Array, mask: Array | None) -> Array:
 
 def _from_distances(store: Store, q: Array, values: Any, top: Any, own: Any, unit: Any) -> Scored:
     """The scores for squared distances of own − values, in this unit."""
-    nearest = jnp.maximum(own - top, 0)
+    nearest, unit = jnp.maximum(own - top, 0), jnp.broadcast_to(unit, top.shape)
     best, units = -nearest * unit * unit, (unit, unit)
     variance = store.variance * jnp.minimum(store.scale / unit, 2.0**40) ** 2
     if store.similarity == "cosine":
@@ -254,11 +249,11 @@ def _gap(x: Array, q: Array, known: Array) -> Array:
     return jnp.where(known, -jnp.abs(q - x), 0)
 
 
-def _over_units(term: Any, reduce: Any, direct: bool, patterns: Array, *rows: Array) -> Array:
-    """`reduce(term(pattern, *row))` for each row and pattern. For `min`, no term is above 0."""
+def _over_units(term: Any, over: Any, direct: bool, patterns: Array, *rows: Array) -> Array:
+    """`over(term(pattern, *row))` for each row and pattern. For `min`, no term is above 0."""
     if direct or patterns.size <= SMALL_STORE:
-        return reduce(term(patterns[None], *(row[:, None] for row in rows)), -1)
-    combine = jnp.minimum if reduce is jnp.min else jnp.add
+        return over(term(patterns[None], *(row[:, None] for row in rows)), -1)
+    combine = jnp.minimum if over is jnp.min else jnp.add
 
     # A unit at a time, so that no array has queries × patterns × units entries.
     @partial(jax.checkpoint, prevent_cse=False)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_count
-from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.jax import jit
 from jaxassoc._core.similarity import hide
 from jaxassoc.modern import _scores
 from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
@@ -92,11 +92,8 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     unsure = (kth - values[:, -1] <= error) & (own > 4 * distance)
     # The product cannot tell apart the patterns that were clipped, nor anything for such a query.
     unsure |= jnp.isinf(own) | (jnp.isfinite(kth) & (distance > 2.0**100))
-    return lax.cond(
-        everywhere(~unsure),
-        lambda: (values, places),
-        lambda: best(_scores.measure_again(store, q, known, scores, unsure, rank=count)),
-    )
+    exact = partial(_scores.by_subtraction, store, rank=count)
+    return _scores.measure_again(unsure, (values, places), lambda *a: best(exact(*a)), q, known)
 
 
 def _rank(store: Store, k: int, q: Array, known: Any, values: Array, places: Array) -> Any:
