@@ -1,7 +1,4 @@
-"""Turning what users hold into arrays, and refusing what cannot be used.
-
-A message names the argument, what it got and the remedy.
-"""
+"""Turning what users hold into arrays. A refusal names the argument, what it got and the remedy."""
 
 import datetime
 import math
@@ -23,34 +20,27 @@ TIMES = np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.ti
 
 
 def as_array(x: ArrayLike, name: str) -> Any:
-    """`x` as a real JAX or NumPy array, which a jitted function can take as it is.
-
-    Host data stay on the host: handing them to a jitted function is far cheaper than `jnp.asarray`.
-    They are not yet rounded to float32.
-    """
+    """`x` as a real array. Host data stay there, unrounded, since `jit` takes them cheaply."""
     x = as_given(x, name)
-    if x.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(x.dtype) != x.dtype:
-        return x.astype(np.float64)  # JAX would wrap these round to 32 bits
-    return x
+    wraps = x.dtype.kind in "iu" and jax.dtypes.canonicalize_dtype(x.dtype) != x.dtype
+    return x.astype(np.float64) if wraps else x  # JAX would wrap these round to 32 bits
 
 
 def as_given(x: ArrayLike, name: str) -> Any:
     """`x` as a real JAX or NumPy array of its own dtype, or as floats with NaN if it has gaps."""
-    if not isinstance(x, jax.Array):
+    try:
         try:
-            try:
-                x = _from_host(x)
-            except jax.errors.TracerArrayConversionError:
-                x = jnp.asarray(x)
-        except (TypeError, ValueError) as error:
-            if fields := getattr(x, "_fields", None):
-                kind = type(x).__name__
-                raise ValueError(f"{name} is a {kind}. Pass one of its fields: {fields}.") from None
-            raise ValueError(
-                f"{name} is not a rectangular array of numbers ({error}). "
-                "Give rows of equal length, with a number in every place. "
-                "jaxassoc.pad stacks recordings of unequal length."
-            ) from error
+            x = x if isinstance(x, jax.Array) else _from_host(x)
+        except jax.errors.TracerArrayConversionError:
+            x = jnp.asarray(x)
+    except (TypeError, ValueError) as error:
+        if fields := getattr(x, "_fields", None):
+            kind = type(x).__name__
+            raise ValueError(f"{name} is a {kind}. Pass one of its fields: {fields}.") from None
+        raise ValueError(
+            f"{name} is not a rectangular array of numbers ({error}). Give rows of equal length, "
+            "with a number in every place. jaxassoc.pad stacks recordings of unequal length."
+        ) from error
     if x.dtype.kind == "c":
         raise ValueError(f"{name} is complex, but must be real. Pass its real part or its size.")
     return x
@@ -95,13 +85,9 @@ def is_wide(x: Any) -> bool:
 
 
 def as_float(x: ArrayLike, name: str) -> Any:
-    """`as_array` in its `float_dtype`. Data whose offset would swallow their variation are refused.
-
-    The variation is that of each column, along the last axis but one: a signal's time.
-    """
+    """`as_array` in its `float_dtype`, unless an offset would swallow a column's variation."""
     x = as_array(x, name)
-    dtype = float_dtype(x)
-    if x.dtype == dtype:
+    if x.dtype == (dtype := float_dtype(x)):
         return x
     rounded = x.astype(dtype)
     if x.size > 1 and is_wide(x) and np.fmax.reduce(np.abs(rounded), None) > LOST_AMOUNT * 2**23:
@@ -168,11 +154,9 @@ def as_key(key: Any) -> Array:
 
 def check_range(name: str, value: Any, low: float, high: float = np.inf) -> None:
     """Refuse a concrete setting that is NaN or outside [low, high]. Traced values pass."""
-    if is_traced(value):
+    if is_traced(value) or (isinstance(value, int | float) and low <= value <= high):
         return
-    values = value if isinstance(value, int | float) else np.asarray(value)
-    within = (low <= values) & (values <= high)
-    if within is not True and np.count_nonzero(within) < np.size(within):
+    if not ((low <= (values := np.asarray(value))) & (values <= high)).all():
         bounds = f"at least {low}" if high == np.inf else f"between {low} and {high}"
         raise ValueError(f"{name} is {value}, but must be {bounds}.")
 
@@ -206,24 +190,19 @@ def as_optional_setting(name: str, value: Any, high: float = np.inf) -> Any:
 
 def as_rows(x: ArrayLike, name: str) -> Array:
     """A matrix with one pattern or target in each row."""
-    x = as_array(x, name)
+    if (x := as_array(x, name)).size and x.ndim == 2:
+        return x
+    remedy = f"Flatten images with .reshape(len({name}), -1), or use jax.vmap for many memories."
     if x.size == 0:
         remedy = "It is empty: give at least one row of at least one unit."
     elif x.ndim < 2:
         remedy = "Write a single one as [row], and single bits as a column, with .reshape(-1, 1)."
-    elif x.ndim > 2:
-        remedy = (
-            f"Flatten images with .reshape(len({name}), -1), or use jax.vmap for many memories."
-        )
-    else:
-        return x
     raise shape_error(name, x, f"({name}, units)", remedy)
 
 
 def as_mask(mask: ArrayLike, name: str) -> Array:
     """A boolean array, true where the value is above zero."""
-    mask = as_array(mask, name)
-    if mask.dtype == np.bool_:
+    if (mask := as_array(mask, name)).dtype == np.bool_:
         return mask
     if not is_traced(mask) and not any(np.isin(mask, v).all() for v in ((0, 1), (-1, 1), (0, 255))):
         raise ValueError(

@@ -55,12 +55,8 @@ def mix(shares: Array, values: Array) -> Array:
     return matmul(shares, values) / shares.sum(-1, keepdims=True)
 
 
-def contenders(scores: Array, bar: Array) -> tuple[Array, Array]:
-    """How many of each query's scores reach its bar, and the place of the last that does.
-
-    Where only one comes near the top, looking its value up can stand in for `mix`.
-    """
+def contenders(scores: Array, bar: Array) -> list[Array]:
+    """How many of each query's scores reach its bar, and the place of the last that does."""
     near = scores >= bar
     places = lax.broadcasted_iota("int32", near.shape, near.ndim - 1)
-    count, last = together([total(near), greatest(places, near)])
-    return count, last
+    return together([total(near), greatest(places, near)])

@@ -5,7 +5,8 @@ from typing import Any
 import jax
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_array, check_representable, float_dtype, shape_error
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_array, check_representable, shape_error
 
 
 def as_matrix(x: ArrayLike, name: str) -> Array:
@@ -28,7 +29,12 @@ def as_system(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     return x, y
 
 
+def as_tolerance(name: str, value: Any) -> Any:
+    """A setting from 0 up, or None for the default."""
+    return None if value is None else inputs.as_setting(name, value, 0)
+
+
 def floats(*arrays: Any) -> Any:
     """The arrays in their common float dtype. None stays as it is."""
-    dtype = float_dtype(*jax.tree.leaves(arrays))
+    dtype = inputs.float_dtype(*jax.tree.leaves(arrays))
     return jax.tree.map(lambda a: a.astype(dtype), arrays)

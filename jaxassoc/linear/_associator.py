@@ -1,23 +1,20 @@
 """The linear associator, and how well a set of weights or a pseudoinverse does its job."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc._core.scale import finite_or_nan, magnitude
+from jaxassoc._core.scale import finite_or_nan
 from jaxassoc.linear import _equations, _offsets
 from jaxassoc.linear._arrays import as_matrix, as_system, floats
 from jaxassoc.linear._direct import solve
 
 
 def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
-    """Hebb's weights for real pairs, W = rate · XᵀY. For least squares, use `solve`.
-
-    Args:
-        x: Inputs, shape (m, n).
-        y: Desired outputs, shape (m, k) or (m,).
-        rate: The learning rate.
+    """Hebb's weights for real pairs, W = rate · XᵀY, with `x` and `y` as in `solve`.
 
     Examples:
         >>> hebbian([[1, 0], [0, 2]], [[3], [4]], rate=0.5).tolist()
@@ -26,13 +23,7 @@ def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
     (x, y), rate = as_system(x, y), as_setting("rate", rate, -jnp.inf)
     if host := _offsets.in_float64(rate, x=x, y=y):
         return _offsets.rounded(host[2] * (host[0].T @ host[1]))
-    return _hebbian(x, y, rate)
-
-
-@jit()
-def _hebbian(x: Array, y: Array, rate: Array) -> Array:
-    x, y = floats(x, y)
-    return finite_or_nan(_equations.hebb(x, y, jnp.asarray(rate, x.dtype)))
+    return _evaluate(_equations.hebb, x, y, rate)
 
 
 def associate(weights: ArrayLike, x: ArrayLike) -> Array:
@@ -49,14 +40,7 @@ def associate(weights: ArrayLike, x: ArrayLike) -> Array:
         raise shape_error("x", x, f"(..., {len(weights)})", "Give one value per row of weights.")
     if host := _offsets.in_float64(weights, x=x.reshape(-1, len(weights))):
         return _offsets.rounded(host[0].reshape(x.shape) @ host[1])
-    return _associate(weights, x)
-
-
-@jit()
-def _associate(weights: Array, x: Array) -> Array:
-    x, weights = floats(x, weights)
-    rows = _equations.associate(x.reshape(-1, x.shape[-1]), weights)
-    return finite_or_nan(rows).reshape(x.shape[:-1] + weights.shape[1:])
+    return _evaluate(_equations.associate, x, weights)
 
 
 def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Array:
@@ -73,21 +57,13 @@ def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Ar
             raise shape_error("weights", weights, str(expected), "They map a row of x to one of y.")
     if host := _offsets.in_float64(weights, x=x, y=y):
         x, y, weights = host
-        weights = _offsets.exact_weights(x, y) if weights is None else weights
+        weights = _offsets.exact_weights(x, y)[0] if weights is None else weights
         return _offsets.rounded(((x @ weights - y) ** 2).sum())
-    return _residual(x, y, solve(x, y) if weights is None else weights)
-
-
-@jit()
-def _residual(x: Array, y: Array, weights: Array) -> Array:
-    return _equations.squared_error(*floats(x, y, weights))
+    return _evaluate(_equations.squared_error, x, y, solve(x, y) if weights is None else weights)
 
 
 def penrose(x: ArrayLike, p: ArrayLike) -> Array:
-    """How far `p` is from meeting the four conditions that define the pseudoinverse of `x`.
-
-    Returns:
-        The relative errors, in the Frobenius norm, of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX.
+    """The relative errors, in the Frobenius norm, of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX.
 
     Examples:
         >>> penrose([[1, 1]], [[1], [0]]).round(2).tolist()  # an inverse, but not the smallest
@@ -96,14 +72,9 @@ def penrose(x: ArrayLike, p: ArrayLike) -> Array:
     x, p = as_matrix(x, "x"), as_matrix(p, "p")
     if p.shape != x.shape[::-1]:
         raise shape_error("p", p, str(x.shape[::-1]), "A pseudoinverse is shaped like x.T.")
-    return _penrose(x, p)
+    return _evaluate(_equations.penrose, x, p)
 
 
-@jit()
-def _penrose(x: Array, p: Array) -> Array:
-    def error(got: Array, wanted: Array) -> Array:
-        size = jnp.linalg.norm(wanted)
-        return jnp.linalg.norm(got - wanted) / jnp.where(size == 0, 1, size)
-
-    x, p = floats(x, p)
-    return jnp.stack([error(*s) for s in _equations.penrose(x / magnitude(x), p * magnitude(x))])
+@jit("equation")
+def _evaluate(equation: Any, *arrays: Array) -> Array:
+    return finite_or_nan(equation(*floats(*arrays)))

@@ -1,19 +1,20 @@
 """The eigenvector automaton: a linear associator whose output is fed back."""
 
 import enum
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_array, as_count, as_setting, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, as_count, is_traced, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.loops import scan
 from jaxassoc._core.printing import with_names
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.sharding import varying_like
-from jaxassoc.linear._arrays import as_matrix, floats
+from jaxassoc.linear._arrays import as_matrix, as_tolerance, floats
 from jaxassoc.linear._equations import associate, direction, feed_back
 
 DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still
@@ -72,19 +73,13 @@ def automaton(
         4
     """
     weights, start = as_matrix(weights, "weights"), as_array(start, "start")
-    n = len(weights)
-    if weights.shape != (n, n):
+    if (n := len(weights)) != weights.shape[1]:
         raise shape_error("weights", weights, "square", "The output is fed back as the input.")
     if start.shape[-1:] != (n,):
         raise shape_error("start", start, f"(..., {n})", "Give one value per row of weights.")
     if not is_traced(start) and not np.asarray(start).any(-1).all():
         raise ValueError("start has a zero vector, which has no direction. Give a non-zero one.")
-    tol = None if tol is None else as_setting("tol", tol, 0)
-    return _automaton(weights, start, as_count("steps", steps), tol)
-
-
-def _length(x: Array) -> Array:
-    return jnp.sqrt((x * x).sum(-1))
+    return _automaton(weights, start, as_count("steps", steps), as_tolerance("tol", tol))
 
 
 @jit("steps")
@@ -93,28 +88,21 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     tol = jnp.asarray(TOLERANCE * jnp.finfo(start.dtype).eps if tol is None else tol, start.dtype)
     scale = magnitude(weights)
     weights = weights / scale
-
     first = varying_like(direction(start.reshape(-1, len(weights))), start, weights)
     following, path = scan(lambda x, _: (feed_back(x, weights), x), first, length=steps + 1)
     path = path.swapaxes(0, 1)
-    x = path[:, -1]
+    x, length = path[:, -1], partial(jnp.linalg.norm, axis=-1)
     earlier = path[:, -1 - steps // 20]
-    movement, drift = (jnp.minimum(_length(y - x), _length(y + x)) for y in (following, earlier))
+    movement, drift = (jnp.minimum(length(y - x), length(y + x)) for y in (following, earlier))
     settled = (movement <= tol) & (drift <= DRIFT * tol)
 
     def find_period() -> Array:
-        gaps = _length(path[:, -2::-1] - x[:, None])
+        gaps = length(path[:, -2::-1] - x[:, None])
         returned = gaps <= jnp.minimum(tol, CLOSURE * movement)[:, None]
         return jnp.where(~settled & returned.any(1), returned.argmax(1) + 1, 0).astype(jnp.int32)
 
     period = lax.cond(everywhere(settled), lambda: jnp.zeros_like(settled, jnp.int32), find_period)
     outcome = jnp.where(period > 0, Outcome.CYCLE.value, Outcome.NEITHER.value)
-    result = Automaton(
-        direction=x,
-        eigenvalue=(associate(x, weights) * x * scale).sum(-1),
-        converged=settled,
-        period=period,
-        outcome=jnp.where(settled, Outcome.SETTLED.value, outcome).astype(jnp.int32),
-        trajectory=path,
-    )
-    return Automaton(*(a.reshape(start.shape[:-1] + a.shape[1:]) for a in result))
+    outcome = jnp.where(settled, Outcome.SETTLED.value, outcome).astype(jnp.int32)
+    fields = x, (associate(x, weights) * x * scale).sum(-1), settled, period, outcome, path
+    return Automaton(*(a.reshape(start.shape[:-1] + a.shape[1:]) for a in fields))

@@ -1,6 +1,5 @@
 """The pseudoinverse and least squares, by descending the error E = ‖XW − Y‖² from W = 0."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,19 +10,17 @@ import optax
 from jax import Array, lax
 
 from jaxassoc._core import optimize
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, is_traced
 from jaxassoc._core.jax import everywhere, jit, matmul
 from jaxassoc._core.loops import scan
 from jaxassoc._core.scale import magnitude
 from jaxassoc.linear import _equations, _offsets
-from jaxassoc.linear._arrays import as_matrix, as_system, floats
+from jaxassoc.linear._arrays import as_matrix, as_system, as_tolerance, floats
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.linear._pivoting import are_alike
 
 MAX_STEPS = 10_000
-# Default tolerances, in units of rounding. Optimizers stall well before conjugate gradients do.
-CONJUGATE_TOLERANCE = 1
-OPTIMIZER_TOLERANCE = 32
+OPTIMIZER_TOLERANCE = 32  # in units of rounding. Conjugate gradients reach 1
 # The error that is updated step by step drifts from the true one, by which the result is judged.
 DRIFT = 32
 STALLED = 8
@@ -74,8 +71,7 @@ def solve_gd(
 ) -> Descent:
     """The smallest W that minimises E = ‖XW − Y‖², by gradient descent from W = 0.
 
-    The gradient is `_equations.gradient` (Rojas, chapter 12). Derivatives of the value are those of
-    the exact answer.
+    The gradient is `_equations.gradient` (Rojas, chapter 12). The value has `solve`'s derivatives.
 
     Args:
         x: Inputs, shape (m, n).
@@ -97,8 +93,7 @@ def solve_gd(
 
 
 def _fit(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool) -> Descent:
-    tol = None if tol is None else as_setting("tol", tol, 0)
-    settings = as_count("max_steps", max_steps, 0), tol, optimizer, history
+    settings = as_count("max_steps", max_steps, 0), as_tolerance("tol", tol), optimizer, history
     y = None if y is None else as_float(y, "y")
     if optimizer is None and y is not None and (host := _offsets.in_float64(y, tol, x=x)):
         # Taking the steadiest column out of the others spans the same outputs, without the offsets.
@@ -126,20 +121,15 @@ def by_descent(
     y: Array | None,
     max_steps: int = MAX_STEPS,
     tol: Any = None,
-    optimizer: optax.GradientTransformation | None = None,
+    optimizer: Any = None,
     history: bool = False,
     any_units: bool = False,
 ) -> Descent:
-    """`solve_gd` without the checks, for columns of like size unless `any_units`.
-
-    A `y` of None stands for the identity.
-    """
+    """`solve_gd` without the checks, for columns of like size unless `any_units`. None is Y = I."""
     system = floats(x, y)
     x, y = lax.stop_gradient(system)
-    if tol is None:
-        units = CONJUGATE_TOLERANCE if optimizer is None else OPTIMIZER_TOLERANCE
-        tol = units * jnp.finfo(x.dtype).eps
-    tol = lax.stop_gradient(jnp.asarray(tol, x.dtype))
+    units, eps = 1 if optimizer is None else OPTIMIZER_TOLERANCE, jnp.finfo(x.dtype).eps
+    tol = lax.stop_gradient(jnp.asarray(units * eps if tol is None else tol, x.dtype))
     alike = _columns_alike(x) if any_units else np.True_
     sizes = jnp.where(alike, magnitude(x), magnitude(x, 0))
     # (Xᵀ)⁺ = (X⁺)ᵀ has fewer columns to find, but another loss curve.
@@ -151,28 +141,17 @@ def by_descent(
     else:
         result = _optimise(x, b, sizes, max_steps, tol, history, optimizer)
     value = (result.value.T if flip else result.value) / sizes.T
-    if any_units:  # the smallest answer for scaled columns is not the smallest in the user's units
-        found = value
-
-        def smallest() -> Array:
-            if y is None:
-                return matmul(matmul(least_squares(x, None, any_units=True), x), found)
-            return least_squares(x, matmul(x, found), any_units=True)
-
-        value = jnp.where(alike, found, lax.cond(everywhere(alike), lambda: found, smallest))
-    value = value if y is None else value.reshape(x.shape[1:] + y.shape[1:])
-    return result._replace(value=_as_exact_answer(any_units, value, *system))
-
-
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _as_exact_answer(any_units: bool, value: Array, x: Array, y: Array | None) -> Array:
-    return value
-
-
-@_as_exact_answer.defjvp
-def _as_exact_answer_jvp(any_units: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
     exact = partial(least_squares, any_units=any_units)
-    return _as_exact_answer(any_units, *primals), jax.jvp(exact, primals[1:], tangents[1:])[1]
+
+    def smallest() -> Array:
+        return matmul(matmul(exact(x, None), x), value) if y is None else exact(x, matmul(x, value))
+
+    if any_units:  # the smallest answer for scaled columns is not the smallest in the user's units
+        value = jnp.where(alike, value, lax.cond(everywhere(alike), lambda: value, smallest))
+    value = value if y is None else value.reshape(x.shape[1:] + y.shape[1:])
+    answer: Any = jax.custom_jvp(lambda value, x, y: value)
+    answer.defjvp(lambda at, change: (answer(*at), jax.jvp(exact, at[1:], change[1:])[1]))
+    return result._replace(value=answer(value, *system))
 
 
 def _squares(a: Array) -> Array:
@@ -191,17 +170,16 @@ class _Position(NamedTuple):
     rest: Any
 
 
-def _run(
-    step: Callable[[_Position], _Position], start: _Position, max_steps: int, history: bool
-) -> tuple[_Position, Array, Array | None]:
-    def going(state: tuple[_Position, Array]) -> Array:
-        at, steps = state
-        return ~at.done.all() & ~jnp.isnan(at.loss) & (steps < max_steps)
+def _run(step: Any, start: _Position, max_steps: int, history: bool) -> tuple[_Position, Any, Any]:
+    """The last position, the number of steps and the losses."""
 
-    def advance(state: tuple[_Position, Array]) -> tuple[_Position, Array]:
+    def going(state: Any) -> Array:
+        return ~state[0].done.all() & ~jnp.isnan(state[0].loss) & (state[1] < max_steps)
+
+    def advance(state: Any) -> Any:
         return step(state[0]), state[1] + 1
 
-    def record(state: tuple[_Position, Array], _: None) -> tuple[tuple[_Position, Array], Array]:
+    def record(state: Any, _: None) -> Any:
         return lax.cond(going(state), advance, lambda state: state, state), state[0].loss
 
     state = start, jnp.zeros_like(start.loss, jnp.int32)
@@ -215,6 +193,7 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
     """Each column has its own step size, and rests once solved: more steps would amplify noise."""
     y_scale = magnitude(y, axis=0)
     y, x2 = y / y_scale, (x * x).sum()
+    slack = tol + DRIFT * jnp.finfo(x.dtype).eps
 
     def assess(w: Array, error: Array, direction: Array, before: Array) -> _Position:
         """Find the next direction. `before` is the squared slope that the last one began with."""
@@ -222,8 +201,7 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
         error2, slope2 = _squares(error), _squares(slope)
         # A step leaves no slope along its direction, until the slope is all rounding error.
         stalled = jnp.abs((direction * slope).sum(0, keepdims=True)) > before / STALLED
-        reachable = jnp.where(stalled, tol + DRIFT * jnp.finfo(x.dtype).eps, tol)
-        done = _solved(x2, _squares(w), error2, slope2, reachable)
+        done = _solved(x2, _squares(w), error2, slope2, jnp.where(stalled, slack, tol))
         direction = slope + jnp.where(done, 0, slope2 / before) * direction
         return _Position(w, (error2 * y_scale**2).sum(), done, (error, direction, slope2))
 
@@ -237,24 +215,17 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
     zero = 0 * matmul(x.T, y)  # NaN where the data are
     end, steps, losses = _run(step, assess(zero, y, zero, y_scale), max_steps, history)
     w = end.weights
-    error = y - matmul(x, w)
-    slack = tol + DRIFT * jnp.finfo(x.dtype).eps
-    drift2 = _squares(error - end.rest[0])
+    drift2 = _squares(y - matmul(x, w) - end.rest[0])
     converged = end.done & (drift2 <= slack**2 * (x2 * _squares(w) + _squares(y)))
     return Descent(w * y_scale, steps, converged.all(), losses)
 
 
 def _optimise(
-    x: Array,
-    y: Array,
-    sizes: Array,
-    max_steps: int,
-    tol: Array,
-    history: bool,
-    optimizer: optax.GradientTransformation,
+    x: Array, y: Array, sizes: Array, max_steps: int, tol: Array, history: bool, optimizer: Any
 ) -> Descent:
     """The optimizer works in the user's units. It is judged, and answers, for X / sizes."""
     loss, scaled, y_scale = partial(_equations.squared_error, x, y), x / sizes, magnitude(y)
+    limits: Any = jnp.finfo(x.dtype)
 
     def assess(w: Array, state: optax.OptState) -> _Position:
         error, grad = (matmul(x, w) - y) / y_scale, _equations.gradient(x, y, w)
@@ -262,7 +233,7 @@ def _optimise(
         x2, w2, error2, slope2 = ((a * a).sum() for a in parts)
         done = _solved(x2, w2, error2, slope2, tol) & jnp.isfinite(w2 + error2)
         # A gradient too small for a float is no sign of a minimum.
-        done &= (sizes.min() * y_scale.min() > jnp.finfo(x.dtype).tiny ** 0.75) | (error2 == 0)
+        done &= (sizes.min() * y_scale.min() > limits.tiny**0.75) | (error2 == 0)
         return _Position(w, loss(w), done, (grad, state))
 
     def step(at: _Position) -> _Position:
@@ -271,6 +242,5 @@ def _optimise(
 
     zero = 0 * matmul(x.T, y)
     end, steps, losses = _run(step, assess(zero, optimizer.init(zero)), max_steps, history)
-    rounding = jnp.asarray(CONJUGATE_TOLERANCE * jnp.finfo(x.dtype).eps, x.dtype)
-    smallest = _conjugate_gradients(scaled, matmul(x, end.weights), MAX_STEPS, rounding, False)
+    smallest = _conjugate_gradients(scaled, matmul(x, end.weights), MAX_STEPS, limits.eps, False)
     return Descent(smallest.value, steps, end.done & smallest.converged, losses)

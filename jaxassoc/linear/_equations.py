@@ -4,7 +4,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import matmul
-from jaxassoc.linear._lapack import svd
+from jaxassoc._core.scale import magnitude
+from jaxassoc.linear._kernels import lapack
 
 
 def associate(x: Array, weights: Array) -> Array:
@@ -35,17 +36,22 @@ def pseudoinverse(x: Array, ridge: Array, rtol: Array) -> Array:
 
     W = X⁺Y is the smallest W of least error. A ridge λ turns 1/σ into σ / (σ² + λ).
     """
-    u, sigma, vt = svd(x)
+    if len(x) < x.shape[1]:  # LAPACK is faster on the tall transpose
+        return pseudoinverse(x.T, ridge, rtol).T
+    u, sigma, vt = lapack(lambda x: jnp.linalg.svd(x, full_matrices=False), x)
     gains = jnp.where(sigma <= rtol * sigma[0], 0, 1 / (sigma + ridge / sigma))
     return matmul(vt.T, gains[:, None] * u.T)
 
 
-def penrose(x: Array, p: Array) -> list[tuple[Array, Array]]:
-    """The two sides of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX, which only P = X⁺ meets."""
+def penrose(x: Array, p: Array) -> Array:
+    """The relative errors of XPX = X, PXP = P, (XP)ᵀ = XP and (PX)ᵀ = PX. Only P = X⁺ has none."""
+    x, p = x / magnitude(x), p * magnitude(x)
     xp, px = matmul(x, p), matmul(p, x)
     wide = len(xp) <= len(px)
     xpx, pxp = (matmul(xp, x), matmul(p, xp)) if wide else (matmul(x, px), matmul(px, p))
-    return [(xpx, x), (pxp, p), (xp.T, xp), (px.T, px)]
+    sides = (xpx, x), (pxp, p), (xp.T, xp), (px.T, px)
+    errors, sizes = jnp.array([(jnp.linalg.norm(a - b), jnp.linalg.norm(b)) for a, b in sides]).T
+    return errors / jnp.where(sizes == 0, 1, sizes)
 
 
 def squared_error(x: Array, y: Array, weights: Array) -> Array:

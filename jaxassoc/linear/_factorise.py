@@ -4,17 +4,15 @@ The first two check their own result, and hand over to the equation when they ca
 For a wide X they write Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` shaped like X and `core` small.
 """
 
-from collections.abc import Callable
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.jax import everywhere, matmul
+from jaxassoc._core.jax import matmul
 from jaxassoc._core.scale import magnitude
-from jaxassoc.linear import _equations, _gram
-from jaxassoc.linear._lapack import lapack
+from jaxassoc.linear import _kernels
 from jaxassoc.linear._pivoting import are_alike, by_pivoting
 
 # Inverting a Gram matrix loses a few units of rounding for each unit of its estimated condition.
@@ -23,91 +21,69 @@ CONDITION_LIMIT = 32
 SUSPECT = 8
 
 
-class _Attempt(NamedTuple):
-    factors: tuple[Array, ...]
-    trusted: Array
+def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, rtol: Array) -> Any:
+    """(XᵀX + λI)⁺XᵀY, and whether to trust it. With no equation, only the first method is tried.
 
-
-def apply_pseudoinverse(
-    x: Array, y: Array | None, ridge: Array, rtol: Array, any_units: bool, quick: bool = False
-) -> tuple[Array, Array]:
-    """(XᵀX + λI)⁺XᵀY, where a Y of None stands for the identity, and whether to trust it.
-
-    With `any_units`, the rank is judged with the columns scaled alike. If `quick`, only the first
-    method is tried.
+    With `any_units`, the rank is judged with the columns scaled alike.
     """
-    tall = x.shape[0] > x.shape[1]
+    tall, peaks = x.shape[0] > x.shape[1], jnp.abs(x).max(0)
+    wide, alike = x.T if tall else x, are_alike(peaks) if any_units else True
 
-    def finish(attempt: _Attempt) -> tuple[Array, Array]:
-        def apply(*right: Array) -> Array:
-            return reduce(lambda a, factor: matmul(factor, a), (*attempt.factors, *right)[::-1])
+    def from_core(rows: Array, core: Array, trusted: Array) -> tuple[Array, Array]:
+        return refined(x, y, ridge, (_transposed(core), rows) if tall else (rows.T, core)), trusted
 
-        return apply() if y is None else refined(x, y, ridge, apply), attempt.trusted
-
-    def by_gram(gram: Array) -> _Attempt:
+    def by_gram(gram: Array) -> tuple[Array, Array]:
         squares = _diagonal(gram)
         if not (any_units and tall):
-            return _from_core(tall, x.T if tall else x, *_invert(gram, squares != 0, ridge, rtol))
+            return from_core(wide, *_invert(gram, squares != 0, ridge, rtol))
         core, trusted = _invert(gram, squares != 0, ridge, jnp.zeros_like(rtol))
-        in_range = squares > jnp.finfo(x.dtype).tiny ** 0.5
-        trusted &= _unless(in_range.all(), lambda: (in_range | (x == 0).all(0)).all())
-        return _from_core(tall, x.T, core, trusted)
+        in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (peaks == 0)
+        return from_core(wide, core, trusted & in_range.all())
 
-    def by_rotation(gram: Array) -> _Attempt:
-        rows, core, trusted, dropped = _rotate(x.T if tall else x, gram, ridge, rtol)
+    def by_rotation(gram: Array) -> tuple[Array, Array]:
+        rows, core, trusted, dropped = _rotate(wide, gram, ridge, rtol)
         if any_units and not tall:  # what is dropped must be noise in a small column too
-            bound = (SUSPECT * rtol) ** 2
-            trusted &= _unless(
-                alike | ~dropped.any(),
-                lambda: (
-                    (rows * rows).sum(0, where=dropped[:, None]) <= bound * (x * x).sum(0)
-                ).all(),
-            )
-        return _from_core(tall, rows, core, trusted)
+            lost = (rows * rows).sum(0, where=dropped[:, None])
+            trusted &= alike | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
+        return from_core(rows, core, trusted)
 
-    def by_svd(x: Array) -> _Attempt:
+    def by_equation(x: Array) -> tuple[Array, Array]:
         usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
-        inverse = jnp.where(usable, _equations.pseudoinverse(x, ridge, rtol), jnp.nan)
-        return _Attempt((inverse,), jnp.ones_like(usable))
+        inverse = jnp.where(usable, equation(x, ridge, rtol), jnp.nan)
+        return refined(x, y, ridge, (inverse,)), jnp.ones_like(usable)
 
-    def by_columns(x: Array) -> _Attempt:
+    def by_columns(x: Array) -> tuple[Array, Array]:
         sizes = magnitude(x, 0)
         noise = rtol * jnp.linalg.norm(x / sizes, axis=0)
-        return _Attempt(by_pivoting(x / sizes, sizes[0], noise, ridge), jnp.isfinite(sizes).all())
+        factors = by_pivoting(x / sizes, sizes[0], noise, ridge)
+        return refined(x, y, ridge, factors), jnp.isfinite(sizes).all()
 
-    def retry(last: Any, method: Callable[[Array], _Attempt], source: Array, suits: Any) -> Any:
-        # A loop of at most one turn: under vmap, lax.cond would run the method every time.
-        def body(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            tried = state[2]
-            # Depending on the loop's state stops XLA from hoisting the work out of the loop.
-            return *finish(method(jnp.where(tried, 0, source))), jnp.ones_like(tried)
-
-        skip = last[1] | jnp.logical_not(suits)
-        return lax.while_loop(lambda state: ~state[2], body, (*last, skip))[:2]
-
-    result = finish(by_gram(gram := _gram.gram(x)))
-    if quick:
+    result = by_gram(gram := _kernels.gram(x))
+    if equation is None:
         return result
-    alike = _unless(result[1], lambda: are_alike(jnp.abs(x).max(0))) if any_units else True
-    result = retry(result, by_rotation, gram, alike if tall else True)
-    result = retry(result, by_svd, x, alike)
-    return retry(result, by_columns, x, True) if any_units else result
+    result = _retry(result, by_rotation, gram, alike if tall else True)
+    result = _retry(result, by_equation, x, alike)
+    return _retry(result, by_columns, x, True) if any_units else result
 
 
-def refined(x: Array, y: Array, ridge: Array, apply: Callable[[Array], Array]) -> Array:
+def _retry(last: Any, method: Any, source: Array, suits: Any) -> Any:
+    """A loop of at most one turn: under vmap, lax.cond would run the method every time."""
+
+    def turn(state: Any) -> Any:
+        # Depending on the loop's state stops XLA from hoisting the work out of the loop.
+        return *method(jnp.where(state[2], 0, source)), jnp.ones_like(state[2])
+
+    skip = last[1] | jnp.logical_not(suits)
+    return lax.while_loop(lambda state: ~state[2], turn, (*last, skip))[:2]
+
+
+def refined(x: Array, y: Array | None, ridge: Array, factors: tuple[Array, ...]) -> Array:
     """X⁺Y, solved again for what it leaves over, since long sums lose a small weight's digits."""
-    weights = apply(y)
-    change = apply(y - matmul(x, weights))
+    apply = partial(reduce, lambda right, factor: matmul(factor, right), factors[::-1])
+    if y is None:
+        return apply()
+    change = apply(y - matmul(x, weights := apply(y)))
     return weights + jnp.where((ridge == 0) & jnp.isfinite(change), change, 0)
-
-
-def _unless(known: Any, check: Callable[[], Array]) -> Array:
-    """`known | check()`, without the check's pass over the data where it is not needed."""
-    return lax.cond(everywhere(known), lambda: known, lambda: known | check())
-
-
-def _from_core(tall: bool, rows: Array, core: Array, trusted: Array) -> _Attempt:
-    return _Attempt((_transposed(core), rows) if tall else (rows.T, core), trusted)
 
 
 def _transposed(square: Array) -> Array:
@@ -125,14 +101,13 @@ def _invert(gram: Array, kept: Array, ridge: Array, rtol: Array) -> tuple[Array,
     inverse_length = jnp.where(kept, lax.rsqrt(squares), 0)
     scale = jnp.outer(inverse_length, inverse_length)
     cosines = jnp.where(jnp.eye(len(gram), dtype=bool), 1, gram * scale)
-    inverse = _gram.inverse(cosines, least_pivot=1 / CONDITION_LIMIT)
+    inverse = _kernels.inverse(cosines, least_pivot=1 / CONDITION_LIMIT)
     # The longest rows predict the error better than the condition number, which they bound below.
     lengths, inverse_lengths = jnp.linalg.norm(cosines, axis=1), jnp.linalg.norm(inverse, axis=1)
     condition = lengths.max() * inverse_lengths.max()
     # These bound the largest and the smallest eigenvalue from outside, or nearly so.
-    spread = jnp.linalg.norm(lengths * squares / squares.max()) * jnp.linalg.norm(
-        inverse_lengths * inverse_length**2 * squares.max()
-    )
+    spread = jnp.linalg.norm(lengths * squares / squares.max())
+    spread *= jnp.linalg.norm(inverse_lengths * inverse_length**2 * squares.max())
     limits = jnp.finfo(gram.dtype)
     in_range = (_diagonal(gram).max() > limits.tiny**0.5) & (squares.max() < limits.max**0.5)
     # A ridge hides small singular values. It may damp those near rounding, in place of the cutoff.
@@ -146,9 +121,9 @@ def _rotate(x: Array, gram: Array, ridge: Array, rtol: Array) -> tuple[Array, Ar
     The rotation loses no accuracy, however rough the eigenvectors. Small singular values become
     short rows, which do not trouble elimination, and dependent rows shrink to rounding error.
     """
-    rotation, values = lapack(partial(lax.linalg.eigh, symmetrize_input=False), gram.T)
+    rotation, values = _kernels.lapack(partial(lax.linalg.eigh, symmetrize_input=False), gram.T)
     rows = matmul(_transposed(rotation), x)
-    gram = _gram.gram(rows)
+    gram = _kernels.gram(rows)
     cutoff = rtol**2 * values.max()
     kept = ~(_diagonal(gram) <= SUSPECT**2 * cutoff)
     inverse, trusted = _invert(gram, kept, ridge, rtol)

@@ -32,15 +32,13 @@ def in_float64(*others: Any, **data: Any) -> list[Any] | None:
 
     Beside a traced array that cannot be, so data that rounding would spoil are refused.
     """
-    arrays = *data.values(), *others
-    given = [a for a in data.values() if a is not None]
-    if not any(map(has_offset, data.values(), data)) or float_dtype(*given) == np.float64:
+    arrays, given = (*data.values(), *others), {k: a for k, a in data.items() if a is not None}
+    if not any(map(has_offset, given.values(), given)) or float_dtype(*given.values()) == "f8":
         return None
     if not any(map(is_traced, arrays)):
         return [None if a is None else np.asarray(a, float) for a in arrays]
-    for name, a in data.items():
-        if a is not None:
-            as_float(a, name)
+    for name, a in given.items():
+        as_float(a, name)
     return None
 
 
@@ -50,40 +48,31 @@ def rounded(result: Any) -> Array:
         return finite_or_nan(jnp.asarray(np.float32(result)))
 
 
-def _factorise(x: Any, ridge: Any, rtol: Any, digits: Any) -> tuple[Any, ...]:
-    """Factors of the pseudoinverse. The variation, not the offset, is trusted to so many digits."""
-    if not np.isfinite(x).all():
-        return np.full((x.shape[1], 1), np.nan), np.ones((1, len(x)))
+def exact_weights(x: Any, y: Any, ridge: Any = 0, rtol: Any = None, digits: Any = "f4") -> Any:
+    """X⁺Y and the rank of X. The variation, not the offset, is trusted to this dtype's digits."""
     ridge, peaks = ridge or 0.0, np.abs(x).max(0)
+    if not np.isfinite(peaks).all():
+        return np.full(x.shape[1:] + (x.shape[:1] if y is None else y.shape[1:]), np.nan), 0
     sizes = np.ldexp(1.0, np.frexp(peaks)[1])
     scaled = x / sizes
     noise = 8 * np.finfo(digits).eps * np.linalg.norm(scaled - scaled.mean(0), axis=0)
     noise += np.finfo(float).eps * max(8, max(x.shape) ** 0.5) * np.linalg.norm(scaled, axis=0)
     if rtol is None and not are_alike(peaks):
-        return by_pivoting(scaled, sizes, noise, ridge)
-    u, sigma, vt = np.linalg.svd(x, full_matrices=False)
-    kept = sigma > (np.linalg.norm(noise * sizes) if rtol is None else rtol * sigma[0])
-    return vt[kept].T / (sigma[kept] + ridge / sigma[kept]), u.T[kept]
-
-
-def _apply(factors: tuple[Any, ...], y: Any) -> Any:
+        factors = by_pivoting(scaled, sizes, noise, ridge)
+    else:
+        u, sigma, vt = np.linalg.svd(x, full_matrices=False)
+        kept = sigma > (np.linalg.norm(noise * sizes) if rtol is None else rtol * sigma[0])
+        factors = vt[kept].T / (sigma[kept] + ridge / sigma[kept]), u.T[kept]
     right = () if y is None else (np.where(np.isinf(y), np.nan, y),)
-    return reduce(lambda a, factor: factor @ a, (*factors, *right)[::-1])
-
-
-def exact_weights(x: Any, y: Any) -> Any:
-    """X⁺Y in float64."""
-    return _apply(_factorise(x, 0, None, np.float32), y)
+    return reduce(lambda a, factor: factor @ a, (*factors, *right)[::-1]), factors[1].any(1).sum()
 
 
 def solve(x: Any, y: Any, ridge: Any = 0, rtol: Any = None) -> Array:
     """`linear.solve`, rounded last. Weights that would then no longer fit the data are refused."""
-    factors = _factorise(x, ridge, rtol, np.float32)
-    weights = _apply(factors, y)
+    weights, rank = exact_weights(x, y, ridge, rtol)
     if y is None or not np.isfinite(weights).all():
         return rounded(weights)
-    full_rank = factors[1].any(1).sum() == min(x.shape)
-    best = x @ (weights if full_rank else _apply(_factorise(x, ridge, rtol, float), y))
+    best = x @ (weights if rank == min(x.shape) else exact_weights(x, y, ridge, rtol, float)[0])
     misfit, chance = (((a - best) ** 2).mean(0) for a in (x @ np.float32(weights), y))
     allowed = MISFIT * y.var(0) + 2 * x.shape[1] / len(x) * chance + 1e-12 * (y * y).mean(0)
     if not (misfit <= allowed).all():

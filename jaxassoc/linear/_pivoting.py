@@ -5,14 +5,15 @@ columns first mends that, but changes which answer is the smallest. Here the lar
 out first, and each is judged against its own noise (Hough and Vavasis, 1997).
 """
 
+import operator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from jaxassoc.linear._lapack import lapack
+from jaxassoc.linear._kernels import lapack
 
 ALIKE = 32  # columns whose sizes are within this factor need no such care
 
@@ -25,17 +26,10 @@ def are_alike(sizes: Any) -> Any:
 def by_pivoting(x: Any, sizes: Any, noise: Any, ridge: Any) -> tuple[Any, ...]:
     """Factors whose product is (XᵀX + λI)⁺Xᵀ, for X = x · sizes. NumPy arrays stay in NumPy.
 
-    Args:
-        x: The columns, each divided by its size.
-        sizes: Powers of two, shape (columns,).
-        noise: The length of the error that each column of `x` may hold.
-        ridge: λ.
+    The sizes are powers of two, and `noise` is the length of the error in each column of `x`.
     """
     xp: Any = np if isinstance(x, np.ndarray) else jnp
-
-    def decompose(function: Any, a: Any) -> Any:
-        return function(a) if xp is np else lapack(function, a)
-
+    decompose: Any = operator.call if xp is np else lapack
     with jax.default_matmul_precision("highest"):
         outer: tuple[Any, ...] = ()
         if len(x) > x.shape[1]:
@@ -55,7 +49,7 @@ def by_pivoting(x: Any, sizes: Any, noise: Any, ridge: Any) -> tuple[Any, ...]:
         return rows.T @ root, root.T @ (basis / heights), *outer
 
 
-def _orthogonalise(xp: Any, x: Any, sizes: Any, noise: Any) -> tuple[Any, Any]:
+def _orthogonalise(xp: Any, x: Any, sizes: Any, noise: Any) -> Any:
     """Gram–Schmidt, taking next the column of which most is left, in the user's units."""
 
     def take(step: Any, state: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -74,9 +68,9 @@ def _orthogonalise(xp: Any, x: Any, sizes: Any, noise: Any) -> tuple[Any, Any]:
         changes = (-unit, row), (-passed_on, row), (here, unit), (here, row)
         return tuple(a + xp.outer(*change) for a, change in zip(state, changes, strict=True))
 
-    state: tuple[Array, ...] = x, 0 * x, 0 * x[:, : len(x)], 0 * x
+    state: Any = x, 0 * x, 0 * x[:, : len(x)], 0 * x
     if xp is jnp:
         return lax.fori_loop(0, len(x), take, state)[2:]
     for step in range(len(x)):
         state = take(step, state)
-    return state[2], state[3]
+    return state[2:]

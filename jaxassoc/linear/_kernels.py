@@ -1,14 +1,26 @@
-"""Forming a Gram matrix, and inverting a well-conditioned one by matrix products.
+"""The steps that the solvers are made of, each fast and safe under `vmap`."""
 
-On a CPU this beats LAPACK's Cholesky, whose threads go on spinning while XLA's want the cores.
-"""
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
 from jaxassoc._core.jax import matmul
+from jaxassoc._core.sharding import devices_under
 
 SPLIT = 8  # the most blocks at each level, and the size of the smallest block
+
+
+def lapack(decompose: Any, x: Array) -> Any:
+    """Decompose the finite part of `x`, on a CPU one matrix of a `vmap` at a time.
+
+    jaxlib's batched calls wait on the thread pool that runs them, so two at once hang two cores.
+    """
+    x = jnp.where(jnp.isfinite(x), x, 0)
+    if devices_under(x) > 1:
+        return decompose(x)
+    return lax.platform_dependent(x, cpu=sequential_vmap(decompose), default=decompose)
 
 
 def gram(x: Array) -> Array:
@@ -17,7 +29,10 @@ def gram(x: Array) -> Array:
 
 
 def inverse(matrix: Array, least_pivot: float) -> Array:
-    """The inverse of a positive definite matrix, or NaN if a pivot falls below `least_pivot`."""
+    """The inverse of a positive definite matrix, or NaN if a pivot falls below `least_pivot`.
+
+    On a CPU, products beat LAPACK's Cholesky, whose threads go on spinning while XLA's want cores.
+    """
     n = len(matrix)
     if n == 1:
         return jnp.where(matrix >= least_pivot, 1 / matrix, jnp.nan)
