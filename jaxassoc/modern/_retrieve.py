@@ -3,11 +3,10 @@
 import dataclasses
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core import inputs
@@ -17,10 +16,10 @@ from jaxassoc._core.similarity import contenders, hide, mix, softmax, sparsemax
 from jaxassoc.bits._twovalued import nan_unless
 from jaxassoc.modern import _scores
 from jaxassoc.modern._scores import SMALL_STORE, Scored, are_valid, in_blocks, measure_again, score
-from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
+from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared, restored
 
 SHARPNESS = 30.0
-LEAST_BLOCK = 256
+TINY = 2.0**-126
 DOUBT = 1e3  # a squared distance must be this many times its rounding error to be trusted
 SEPARATIONS = {"softmax": softmax, "sparsemax": sparsemax}
 
@@ -42,26 +41,19 @@ def retrieve(
 
     Args:
         patterns: Real rows, shape (patterns, units), or a `store` of them.
-        queries: Shape (..., units).
+        queries: Shape (..., units), which the result has too unless there are `values`.
         values: What to mix in place of the patterns, shape (patterns, ...).
         similarity: The score, by default the store's or "euclidean", which is −‖q − x‖².
-            "manhattan" is −Σ|q − x|, "cosine" ignores length, and "dot" is q · x, as in attention,
-            which favours long patterns. Or a function from one query and one pattern to a number.
-        sharpness: Sets β from the data, whatever their scale and offset: β is the sharpness over
-            the squared distance from q to its nearest pattern, or over the patterns' variance if
-            that is less. So a stored pattern retrieves itself. Values from 1 to 5 blend neighbours,
-            and give the gradients that a trained layer needs.
+            "manhattan" is −Σ|q − x|, "cosine" ignores length, and "dot" is q · x, as in attention.
+            Or a function from one query and one pattern to a number.
+        sharpness: β is this over the squared distance from q to its nearest pattern, or over the
+            patterns' variance if that is less. From 1 to 5 it blends neighbours, as training needs.
         beta: A fixed β, in place of `sharpness`. That of `memory.dense` multiplies the overlap, so
             `dense(beta=b)` is `beta=b` here with "dot", and `beta=b / 2` with "euclidean".
         steps: How many times to retrieve, each time from the last result.
-        known: A boolean mask, shape (units,) or like `queries`. Those entries are compared and
-            kept. The others are filled in, whatever the query has there.
-        mask: Which patterns to use, shape (patterns,). The others and their values may hold
-            anything, and reach neither the result, nor β, nor a gradient. With none, it is NaN.
+        known: Which entries to compare and keep, shape (units,) or like `queries`.
+        mask: Which patterns to use, shape (patterns,). The others may hold anything.
         separation: "softmax", or "sparsemax", which gives all but the best a weight of exactly 0.
-
-    Returns:
-        Shape (..., units), or (...,) followed by the shape of a value.
 
     Examples:
         >>> retrieve([[1, 1], [2, 2], [100, 100]], [1.2, 0.9]).round(3).tolist()
@@ -73,9 +65,9 @@ def retrieve(
         values, count = inputs.as_array(values, "values"), len(store.patterns)
         if values.shape[:1] != (count,):
             raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
-    settings, steps = _as_settings(sharpness, beta), inputs.as_count("steps", steps)
+    sharp, steps = _as_sharpness(sharpness, beta), inputs.as_count("steps", steps)
     queries, known = as_queries(queries, known, store)
-    return _retrieve(store, queries, known, values, settings, SEPARATIONS[separation], steps)
+    return _retrieve(store, queries, known, values, sharp, SEPARATIONS[separation], steps)
 
 
 def energy(
@@ -96,38 +88,39 @@ def energy(
         5.0
     """
     store = as_store(patterns, similarity, mask)
-    return _energy(store, as_queries(queries, None, store)[0], _as_settings(sharpness, beta))
+    return _energy(store, as_queries(queries, None, store)[0], _as_sharpness(sharpness, beta))
 
 
-def _as_settings(sharpness: Any, beta: Any) -> tuple[Any, Any]:
-    tiny = float(np.finfo(np.float32).tiny)
-    beta = None if beta is None else as_setting("beta", beta, tiny)
-    return as_setting("sharpness", sharpness, tiny), beta
+class _Sharpness(NamedTuple):
+    relative: Any
+    fixed: Any
+
+    def beta(self, scores: Scored) -> Array:
+        """β, in the units of the values."""
+        limits = jnp.finfo(scores.top.dtype)
+        if self.fixed is not None:
+            return jnp.minimum(self.fixed * scores.unit[0] * scores.unit[1], limits.max)
+        # This is sharpness / reach, but its derivative does not square a tiny number.
+        return self.relative * jnp.exp(-jnp.log(jnp.maximum(scores.reach, limits.tiny**0.8)))
+
+    def floor(self) -> Any:
+        """The distance within which a fixed β gives patterns weight."""
+        return 0 if self.fixed is None else lax.rsqrt(lax.stop_gradient(self.fixed))
 
 
-def _read(store: Store, settings: Any, *data: Any) -> tuple[Store, Any, Array]:
-    """The store, the settings in its dtype, and whether any pattern is left."""
+def _as_sharpness(sharpness: Any, beta: Any) -> _Sharpness:
+    beta = None if beta is None else as_setting("beta", beta, TINY)
+    return _Sharpness(as_setting("sharpness", sharpness, TINY), beta)
+
+
+def _read(store: Store, sharp: Any, *data: Any) -> tuple[Store, Any, Any]:
+    """The store, the sharpness in its dtype, and whether any pattern is left."""
     store = prepared(store, data)
-    settings = jax.tree.map(lambda a: jnp.asarray(a, store.keys.dtype), settings)
+    sharp = jax.tree.map(lambda a: jnp.asarray(a, store.keys.dtype), sharp)
     if store.mask is None:
-        return store, settings, jnp.ones((), bool)
+        return store, sharp, jnp.ones((), bool)
     # An empty bag shows its zeros, so that no NaN reaches the gradient of what bags share.
-    filled = store.mask.any()
-    return dataclasses.replace(store, mask=store.mask | ~filled), settings, filled
-
-
-def _beta(scores: Scored, sharpness: Array, beta: Array | None) -> Array:
-    """β, in the units of the values."""
-    limits = jnp.finfo(scores.top.dtype)
-    if beta is not None:
-        return jnp.minimum(beta * scores.unit[0] * scores.unit[1], limits.max)
-    # This is sharpness / reach, but its derivative does not square a tiny number.
-    return sharpness * jnp.exp(-jnp.log(jnp.maximum(scores.reach, limits.tiny**0.8)))
-
-
-def _floor(settings: Any) -> Any:
-    """The distance within which a fixed β gives patterns weight."""
-    return 0 if settings[1] is None else lax.rsqrt(lax.stop_gradient(settings[1]))
+    return dataclasses.replace(store, mask=store.mask | ~store.mask.any()), sharp, store.mask.any()
 
 
 def _blur(scores: Scored) -> Any:
@@ -138,7 +131,7 @@ def _blur(scores: Scored) -> Any:
     return jnp.where(scores.own - scores.top <= doubt, doubt, 0)
 
 
-def _sharpen(store: Store, q: Array, known: Any, scores: Scored, settings: Any) -> Any:
+def _sharpen(store: Store, q: Array, known: Any, scores: Scored, sharp: Any) -> Any:
     """β · (score − best), and the scores, measured again where the blur hides a rival."""
     if scores.own is not None:
         blurred, bar = _blur(scores)[:, 0] > 0, scores.top - 2 * _blur(scores)
@@ -147,46 +140,41 @@ def _sharpen(store: Store, q: Array, known: Any, scores: Scored, settings: Any) 
             lambda: blurred,
             lambda: blurred & (contenders(hide(scores.values, store.mask), bar)[0] > 1),
         )
-        exact = partial(_scores.by_subtraction, store, floor=_floor(settings))
+        exact = partial(_scores.by_subtraction, store, floor=sharp.floor())
         scores = measure_again(unsure, scores._replace(own=None), exact, q, known)
-    return hide(_beta(scores, *settings) * (scores.values - scores.top), store.mask), scores
+    return hide(sharp.beta(scores) * (scores.values - scores.top), store.mask), scores
 
 
-def _recall(store: Store, q: Array, known: Any, values: Array, settings: Any, separate: Any) -> Any:
+def _recall(store: Store, q: Array, known: Any, values: Array, sharp: Any, separate: Any) -> Any:
     """The weighted mean of the values. Where one has all the weight, a look-up is as exact."""
-    scores = score(store, q, known, _floor(settings))
+    scores = score(store, q, known, sharp.floor())
 
     def blend() -> Array:
-        return mix(separate(_sharpen(store, q, known, scores, settings)[0]), values)
+        return mix(separate(_sharpen(store, q, known, scores, sharp)[0]), values)
 
     if store.patterns.size <= SMALL_STORE:
         return blend()
-    negligible = math.log(len(values) / jnp.finfo(q.dtype).eps) / _beta(scores, *settings)
+    negligible = math.log(len(values) / jnp.finfo(q.dtype).eps) / sharp.beta(scores)
     bar = scores.top - negligible - 2 * _blur(scores)
     count, winners = contenders(hide(scores.values, store.mask), bar)
-    look_up = partial(jnp.take, values, winners, 0, mode="clip")
-    return lax.cond(everywhere(count == 1), look_up, blend)
+    return lax.cond(everywhere(count == 1), lambda: values.take(winners, 0, mode="clip"), blend)
 
 
 @jit("separate", "steps", tuned=False)
 def _retrieve(
-    store: Store, queries: Array, known: Any, values: Any, settings: Any, separate: Any, steps: int
+    store: Store, queries: Array, known: Any, values: Any, sharp: Any, separate: Any, steps: int
 ) -> Array:
-    store, settings, usable = _read(store, settings, queries, values)
-    dtype = store.keys.dtype
-    origin = None if store.origin is None else store.origin.sum(0, keepdims=True).astype(dtype)
-    # Only for "dot" do the queries keep the origin, which the patterns have lost.
-    early = origin is not None and store.similarity == "dot"
-    patterns = store.patterns + origin if early else store.patterns
+    store, sharp, usable = _read(store, sharp, queries, values)
+    patterns, rest = restored(store, store.patterns)
     if values is not None:
-        table = values.reshape(len(values), -1).astype(dtype)
+        table = values.reshape(len(values), -1).astype(patterns.dtype)
         if store.mask is not None:
             table = jnp.where((store.mask & usable)[:, None], table, 0)
         usable &= jnp.isfinite(table).all()
 
     def run(q: Array, known: Array | None) -> Array:
         def update(state: Array, compared: Array | None) -> Array:
-            mixed = _recall(store, state, compared, patterns, settings, separate)
+            mixed = _recall(store, state, compared, patterns, sharp, separate)
             return mixed if known is None else jnp.where(known, q, mixed)
 
         updates = steps - (values is not None)
@@ -194,26 +182,23 @@ def _retrieve(
         if updates > 1:
             state = lax.fori_loop(1, updates, lambda _, state: update(state, None), state)
         if values is not None:
-            state = _recall(store, state, None if updates else known, table, settings, separate)
+            state = _recall(store, state, None if updates else known, table, sharp, separate)
             state = state.reshape(len(state), *values.shape[1:])
-        elif origin is not None and not early:
-            state += origin
-        return nan_unless(usable & are_valid(store, q), state)
+        return nan_unless(usable & are_valid(store, q), state + rest if values is None else state)
 
-    return in_blocks(run, store, queries, known, LEAST_BLOCK)
+    return in_blocks(run, store, queries, known)
 
 
 @jit(tuned=False)
-def _energy(store: Store, queries: Array, settings: Any) -> Array:
-    store, settings, usable = _read(store, settings, queries)
+def _energy(store: Store, queries: Array, sharp: Any) -> Array:
+    store, sharp, usable = _read(store, sharp, queries)
 
     def run(q: Array, _: None) -> Array:
-        scores = score(store, q, None, _floor(settings))
-        exponents, scores = _sharpen(store, q, None, scores, settings)
+        exponents, scores = _sharpen(store, q, None, score(store, q, None, sharp.floor()), sharp)
         crowd = jnp.log(softmax(exponents).sum(-1, keepdims=True))
-        width = scores.unit[0] / _beta(scores, *settings) * scores.unit[1]
-        free = -(scores.best + crowd * (width if settings[1] is None else 1 / settings[1]))[:, 0]
+        width = scores.unit[0] / sharp.beta(scores) * scores.unit[1]
+        free = -(scores.best + crowd * (width if sharp.fixed is None else 1 / sharp.fixed))[:, 0]
         free += (q * q).sum(-1) / 2 if store.similarity == "dot" else 0
         return nan_unless(usable & are_valid(store, q), free)
 
-    return in_blocks(run, store, queries, None, LEAST_BLOCK)
+    return in_blocks(run, store, queries, None)

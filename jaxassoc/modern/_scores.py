@@ -9,11 +9,11 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.jax import everywhere, matmul, per_device
+from jaxassoc._core.jax import everywhere, per_device
 from jaxassoc._core.scale import finite_or_nan, magnitude
 from jaxassoc._core.sharding import devices_under, varying_like
 from jaxassoc._core.similarity import contenders, dot, hide
-from jaxassoc.modern._store import FAR, OUTLIER, Store, directions, scaled
+from jaxassoc.modern._store import FAR, OUTLIER, Store, directions, restored, scaled
 
 EQUATIONS: dict[Any, Callable[[Array, Array], Array]] = {
     "euclidean": lambda q, x: -((q - x) ** 2).sum(),
@@ -29,26 +29,17 @@ GROUP = 8  # queries that a CPU measures again together
 
 
 class Scored(NamedTuple):
-    """Each query's scores, which are best + (values − top) · unit[0] · unit[1].
+    """Each query's scores, which are best + (values − top) · unit[0] · unit[1]."""
 
-    Attributes:
-        values: Shape (queries, patterns), and finite for hidden patterns too.
-        top: The greatest value of a pattern that is not hidden.
-        best: The greatest score.
-        unit: Two factors, whose product may be out of a float's range.
-        reach: In the units of the values, the default β is the sharpness over this.
-        own: If the values come from expanding ‖q − x‖², the ‖q‖² that may cancel in them.
-    """
-
-    values: Array
-    top: Array
-    best: Array
-    unit: tuple[Any, Any]
-    reach: Array
-    own: Array | None = None
+    values: Array  # shape (queries, patterns), and finite for hidden patterns too
+    top: Array  # the greatest value of a pattern that is not hidden
+    best: Array  # the greatest score
+    unit: tuple[Any, Any]  # two factors, whose product may be out of a float's range
+    reach: Array  # in the units of the values, the default β is the sharpness over this
+    own: Array | None = None  # if the values come from expanding ‖q − x‖², the ‖q‖² that may cancel
 
 
-def in_blocks(function: Any, store: Store, queries: Array, known: Any, least: int) -> Any:
+def in_blocks(function: Any, store: Store, queries: Array, known: Any, least: int = 256) -> Any:
     """`function(queries, known)` for a block of rows at a time, with zeros for what is unknown."""
     units, dtype = store.patterns.shape[1], store.patterns.dtype
     rows = finite_or_nan(queries.reshape(-1, units).astype(dtype))
@@ -93,8 +84,8 @@ def score(store: Store, q: Array, known: Any, floor: Any = 0, rank: int = 1) -> 
     else:
         moved, keys = jnp.where(known, moved, 0), store.keys[:, :-1]
         values = dot(2 * moved, keys) - dot(known.astype(q.dtype), keys * keys)
-    top, own = _top(values, store.mask), (moved * moved).sum(-1, keepdims=True)
-    scores = _from_distances(store, q, values, top, own, store.scale)
+    own = (moved * moved).sum(-1, keepdims=True)
+    scores = _from_distances(store, q, values, own, store.scale)
     # What underflows is as doubtful as what cancels, and a query near the clip is all doubt.
     own += jnp.finfo(q.dtype).tiny ** 0.5
     return scores._replace(own=jnp.where(own > (FAR / 2**12) ** 2, jnp.inf, own))
@@ -143,7 +134,7 @@ def by_subtraction(
     rows = p, r, known, jnp.broadcast_to(1 / unit, p.shape)
     values = jnp.maximum(_over_units(term, jnp.sum, direct, points, *rows), -(FAR**2) / 4)
     own = (scaled(p - r, unit) ** 2).sum(-1, where=known, keepdims=True)
-    return _from_distances(store, q, values, _top(values, store.mask), own, unit)
+    return _from_distances(store, q, values, own, unit)
 
 
 def largest(values: Array, count: int) -> tuple[Array, Array]:
@@ -165,12 +156,13 @@ def _query_points(store: Store, q: Array) -> Array:
     return directions(q).at[:, -1].set(0) if store.similarity == "cosine" else q
 
 
-def _top(values: Array, mask: Array | None) -> Array:
-    return hide(values, mask).max(-1, keepdims=True)
+def _top(store: Store, values: Array) -> Array:
+    return hide(values, store.mask).max(-1, keepdims=True)
 
 
-def _from_distances(store: Store, q: Array, values: Any, top: Any, own: Any, unit: Any) -> Scored:
+def _from_distances(store: Store, q: Array, values: Any, own: Any, unit: Any) -> Scored:
     """The scores for squared distances of own − values, in this unit."""
+    top = _top(store, values)
     nearest, unit = jnp.maximum(own - top, 0), jnp.broadcast_to(unit, top.shape)
     best, units = -nearest * unit * unit, (unit, unit)
     variance = store.variance * jnp.minimum(store.scale / unit, 2.0**40) ** 2
@@ -190,7 +182,7 @@ def _by_partial_cosine(store: Store, q: Array, known: Array) -> Scored:
     x = store.patterns / magnitude(store.patterns, -1)
     squares = dot(known.astype(q.dtype), x * x)
     values = dot(directions(q)[:, :-1], x) * lax.rsqrt(jnp.where(squares == 0, 1, squares))
-    top = _top(values, store.mask)
+    top = _top(store, values)
     spread = store.variance * store.scale**2 * _strength(top, q) / 2
     reach = jnp.minimum(spread, jnp.maximum(1 - top, jnp.finfo(q.dtype).eps))
     return Scored(values, top, top, (1, 1), reach)
@@ -199,9 +191,8 @@ def _by_partial_cosine(store: Store, q: Array, known: Array) -> Scored:
 def _by_dot(store: Store, q: Array, known: Any) -> Scored:
     size = magnitude(q, -1)
     values = dot(q / size, store.keys)
-    top = _top(values, store.mask)
-    centre = store.centre[0] + (0 if store.origin is None else store.origin.sum(0).astype(q.dtype))
-    best = top * size * store.scale + matmul(q, centre)[:, None]
+    top = _top(store, values)
+    best = top * size * store.scale + dot(q, restored(store, store.centre)[0])
     # Half the squared distance stands in for the shortfall of a product.
     return Scored(values, top, best, (size, store.scale), store.variance / 2 * store.scale / size)
 
@@ -225,7 +216,7 @@ def _by_pairs(store: Store, q: Array, known: Any) -> Scored:
         perfect = outside = jnp.abs(fixed - inside).sum(-1, where=entries, keepdims=True)
         values = _over_units(_gap, jnp.sum, False, store.keys.T, inside + (q - fixed), entries)
     values = jnp.maximum(values, limits.min / 4)
-    top = _top(values, store.mask)
+    top = _top(store, values)
     shortfall = jnp.abs(perfect - top)
     usual = ~(hide(values, store.mask) < top - jnp.fmin(OUTLIER**0.5 * shortfall, -limits.min / 2))
     spread = (top - values).mean(-1, where=usual, keepdims=True)

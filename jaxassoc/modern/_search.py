@@ -12,18 +12,15 @@ from jaxassoc._core.inputs import ArrayLike, as_count
 from jaxassoc._core.jax import jit
 from jaxassoc._core.similarity import hide
 from jaxassoc.modern import _scores
-from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared
+from jaxassoc.modern._store import Similarity, Store, as_queries, as_store, prepared, restored
 
 SPARE = 8  # how many more than the k best are measured again, in case rounding misplaced them
 
 
 class Matches(NamedTuple):
-    """The result of `search`.
+    """The result of `search`: the best patterns' rows and their scores, each of shape (..., k).
 
-    Attributes:
-        indices: The rows of the best patterns, best first, shape (..., k). −1 where there is none.
-        scores: Their similarities, in the data's units: −∞ where too few patterns are unmasked,
-            and NaN if the query or a pattern is not finite.
+    An index of −1 has a score of −∞ if too few are unmasked, and NaN if the data are not finite.
     """
 
     indices: Array
@@ -39,16 +36,9 @@ def search(
     mask: ArrayLike = None,
     known: ArrayLike = None,
 ) -> Matches:
-    """The k patterns most like each query, by an exact search.
+    """The k patterns most like each query, best first, by an exact search.
 
-    Args:
-        patterns: Real rows, shape (patterns, units), or a `store` of them, which is much faster for
-            a few queries.
-        queries: Shape (..., units).
-        k: How many to find.
-        similarity: As in `retrieve`. By default the store's, or −‖q − x‖².
-        mask: Which patterns to search, shape (patterns,). The others may hold anything.
-        known: Which entries to compare, shape (units,) or like `queries`.
+    The other arguments are as in `retrieve`. For a few queries, a `store` is much faster.
 
     Examples:
         >>> found = search([[0, 0], [3, 4], [1, 0]], [3, 3], k=2)
@@ -99,13 +89,12 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
 def _rank(store: Store, k: int, q: Array, known: Any, values: Array, places: Array) -> Any:
     """Order one query's shortlist, and score it by the plain equation."""
     found = values > -jnp.inf
-    rows = jnp.take(store.patterns, jnp.where(found, places, places[0]), 0, mode="clip")
+    rows = store.patterns.take(jnp.where(found, places, places[0]), 0, mode="clip")
+    rows = restored(store, rows)[0]
     if _scores.is_distance(store, known):
         few = dataclasses.replace(store, patterns=rows, mask=None)
         entries = None if known is None else known[None]
         values = _scores.by_subtraction(few, q[None], entries, direct=True).values[0]
-    if store.similarity == "dot" and store.origin is not None:
-        rows += store.origin.sum(0, keepdims=True).astype(q.dtype)
     function = _scores.EQUATIONS.get(store.similarity, store.similarity)
     scores = _scores.compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
     scores, values = (jnp.where(found, a, -jnp.inf) for a in (scores, values))

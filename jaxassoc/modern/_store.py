@@ -31,6 +31,7 @@ class Store:
     mask: Any
     origin: Any  # a large offset of host data, as the sum of two rows
     similarity: Any = dataclasses.field(metadata={"static": True})
+    columns: Any = dataclasses.field(default=(), metadata={"static": True})  # a frame's names
     keys: Any = None  # moved by the centre and divided by the scale. For Manhattan, just transposed
     centre: Any = None  # for Manhattan, the least and the greatest of each unit
     scale: Any = None
@@ -46,32 +47,29 @@ def store(
 ) -> Store:
     """Prepare patterns once for `search`, `retrieve` and `energy`, which take this in their place.
 
-    Args:
-        patterns: Real rows, shape (patterns, units).
-        similarity: As in `retrieve`. The store carries it, so later calls need not.
-        mask: Which rows to store, shape (patterns,). The others may hold anything.
+    The arguments are as in `retrieve`. The store carries them, so later calls need not.
 
     Examples:
         >>> store([[1, 1], [2, 2], [9, 9]], similarity="manhattan")
         Store(shape=(3, 2), similarity='manhattan')
     """
-    given = as_store(patterns, similarity, mask)
-    if not callable(similarity):
-        return prepared(given)
-    # The function is not called here, so a new one must not compile this again.
-    return replace(prepared(replace(given, similarity="function")), similarity=similarity)
+    return prepared(as_store(patterns, similarity, mask))
 
 
 def as_store(patterns: Any, similarity: Similarity | None, mask: Any, ranks: bool = False) -> Store:
-    """Check what is stored. A further mask changes a store's β, but not how it `ranks`."""
-    given = patterns if isinstance(patterns, Store) else Store(patterns, None, None, similarity)
+    """Check what is stored. A further mask changes a store's β, but not how distance `ranks`."""
+    if not isinstance(given := patterns, Store):
+        names = tuple(map(str, getattr(patterns, "columns", ())))
+        given = Store(patterns, None, None, similarity, names)
     if similarity not in (None, given.similarity):
         raise ValueError(
             f"similarity is {similarity!r}, but the store was made for {given.similarity!r}. "
             "Leave it out, or make another store."
         )
     kind = "euclidean" if given.similarity is None else given.similarity
-    if not callable(kind):
+    if callable(kind):
+        kind = afresh(kind)
+    else:
         inputs.check_option("similarity", kind, ("euclidean", "cosine", "dot", "manhattan"))
     rows, origin = inputs.as_rows(given.patterns, "patterns"), given.origin
     if mask is not None:
@@ -79,14 +77,15 @@ def as_store(patterns: Any, similarity: Similarity | None, mask: Any, ranks: boo
             remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
             raise shape_error("mask", mask, str(rows.shape[:1]), remedy)
         mask = mask if given.mask is None else mask & given.mask
-        given = replace(given, mask=mask, keys=given.keys if ranks else None)
+        given = replace(given, mask=mask, keys=given.keys if ranks and kind != "dot" else None)
     if inputs.is_wide(rows):
         shown = rows if mask is None or is_traced(mask) else rows[np.asarray(mask)]
         inputs.check_representable("patterns", shown)
-        if kind in ("euclidean", "dot", "manhattan") and len(shown):
+        if kind not in ("euclidean", "dot", "manhattan"):
+            inputs.as_float(shown, "patterns")  # an offset must stay, so one too large is refused
+        elif len(shown):
             origin = _origin(shown)
         rows = rows if origin is None else (rows - origin.sum(0, dtype=float)).astype(np.float32)
-    kind = afresh(kind) if callable(kind) else kind
     return replace(given, patterns=rows, origin=origin, similarity=kind)
 
 
@@ -101,20 +100,36 @@ def _origin(rows: Any) -> Any:
     return np.array([offset, offset - np.float32(offset)], np.float32) if offset.any() else None
 
 
-def as_queries(queries: Any, known: Any, store: Store) -> tuple[Any, Any]:
-    """Check the queries, and take the patterns' origin out of them if distances are compared."""
-    queries = inputs.as_array(queries, "queries")
-    units, origin = store.patterns.shape[1], store.origin
+def as_queries(given: Any, known: Any, store: Store) -> tuple[Any, Any]:
+    """Check the queries, match a frame's columns by name, and take the patterns' origin out."""
+    queries, units, origin = (
+        inputs.as_array(given, "queries"),
+        store.patterns.shape[1],
+        store.origin,
+    )
     if queries.shape[-1:] != (units,):
         remedy = "Make each query as long as a pattern, and flatten images."
         raise shape_error("queries", queries, f"(..., {units})", remedy)
+    known = None if known is None else inputs.as_known(known, queries)
+    row = given.keys() if queries.ndim == 1 and hasattr(given, "keys") else ()
+    places = {str(name): place for place, name in enumerate(getattr(given, "columns", row))}
+    if len(places) == units and places.keys() == set(store.columns):
+        order = np.array([places[name] for name in store.columns])
+        known = None if known is None else jnp.broadcast_to(known, queries.shape)[..., order]
+        queries = queries[..., order]
     if origin is not None and store.similarity != "dot":
         if is_traced(origin) or is_traced(queries):
             high, low = jnp.expand_dims(origin, range(1, queries.ndim))
             queries = queries.astype(float_dtype(queries)) - high - low
         else:
             queries = np.float32(np.asarray(queries) - np.asarray(origin).sum(0, dtype=float))
-    return queries, None if known is None else inputs.as_known(known, queries)
+    return queries, known
+
+
+def restored(store: Store, rows: Array) -> tuple[Array, Any]:
+    """Rows as the queries see them, which keep the origin only for "dot", and what they lack."""
+    origin = 0 if store.origin is None else store.origin.sum(0, rows.dtype, keepdims=True)
+    return (rows + origin, 0) if store.similarity == "dot" else (rows, origin)
 
 
 def directions(rows: Array) -> Array:
@@ -172,4 +187,5 @@ def _prepare(store: Store, dtype: Any) -> Store:
         shown = jnp.isfinite(patterns) & (True if mask is None else mask[:, None])
         fixed = jnp.where(shown, lax.stop_gradient(patterns), centre)
         keys, centre = patterns.T, jnp.stack([fixed.min(0), fixed.max(0)])
-    return Store(patterns, mask, store.origin, similarity, keys, centre, scale, squares, variance)
+    labels = store.origin, similarity, store.columns
+    return Store(patterns, mask, *labels, keys, centre, scale, squares, variance)

@@ -114,6 +114,8 @@ def test_float64_data_keep_what_float32_would_round_away_or_are_refused():
     assert modern.retrieve(x, x, [0, 1]).tolist() == [0, 1]
     with pytest.raises(ValueError, match="float32"):
         modern.retrieve(1e-60 * x, x)
+    with pytest.raises(ValueError, match="Subtract its offset"):
+        modern.retrieve(x, x, similarity=lambda q, x: -abs(q - x).max())
 
 
 def test_vmap_over_queries_does_not_copy_the_store_for_each():

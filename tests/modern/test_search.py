@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -117,3 +118,32 @@ def test_bad_arguments_are_named(settings, message):
 def test_a_store_refuses_another_similarity():
     with pytest.raises(ValueError, match="made for 'euclidean'"):
         modern.search(modern.store(np.eye(20, 5)), np.ones(5), similarity="dot")
+
+
+def test_the_columns_of_frames_match_by_name_in_a_file_too(tmp_path):
+    x, q = awkward("plain", shape=SMALL)
+    patterns, queries = (pd.DataFrame(a, columns=list("abcde")) for a in (x, q))
+    jaxassoc.save(tmp_path / "store.npz", modern.store(patterns))
+    stored, shuffled = jaxassoc.load(tmp_path / "store.npz"), queries[list("cedab")]
+    assert_exact(modern.search(stored, shuffled, 4), scores(x, q, "euclidean"))
+    assert modern.search(patterns, shuffled.iloc[3]).indices.item() == 3
+    shuffled = patterns[list("cedab")][:6].assign(e=np.nan)
+    got = modern.retrieve(stored, shuffled, known=shuffled.notna())
+    np.testing.assert_allclose(got, x[:6], atol=1e-5)
+
+
+def test_a_mask_in_the_call_hides_the_padding_that_fills_most_of_a_store():
+    x, q = awkward("padded", shape=SMALL)
+    mask, stored = np.arange(20) < 6, modern.store(x, similarity="dot")
+    wanted = np.where(mask, scores(x, q, "dot"), -np.inf)
+    assert_exact(modern.search(stored, q, 4, mask=mask), wanted)
+
+
+def test_a_product_keeps_what_lies_beside_an_offset():
+    x, q = map(np.float64, awkward("plain", shape=SMALL))
+    found = modern.search(x + 1e9, q, similarity="dot")
+    best = (q @ x.T).argmax(1)
+    np.testing.assert_array_equal(found.indices[:, 0], best)
+    np.testing.assert_allclose(found.scores[:, 0], (q * (x[best] + 1e9)).sum(1), rtol=1e-4)
+    energy = modern.energy(x + 1e9, q, similarity="dot", beta=1.0)
+    np.testing.assert_allclose(energy, -found.scores[:, 0], rtol=1e-4)
