@@ -17,7 +17,7 @@ from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.rollouts import ROLLOUT, padded, rollout_examples
 from jaxassoc.series._families.training import Phase, afford, normal, train_folds
 from jaxassoc.series._search.contest import Contest
-from jaxassoc.series._search.thresholds import LEAST_FOR_LONG_LAGS
+from jaxassoc.series._search.thresholds import LEAST_FOR_LONG_LAGS, LONG_DATA
 from jaxassoc.series._search.timeline import Taps, Timeline, evenly
 from jaxassoc.series._search.validation import FoldFit, score
 
@@ -88,14 +88,16 @@ class NARX(Family):
         return contest.suits_networks
 
     def train(self, contest: Contest) -> None:
-        timeline = contest.square_roots or contest.timeline
+        timeline, before = contest.square_roots or contest.timeline, contest.least_errors
         tried = [
             contest.enter(self._one_step_ahead(contest.rng, timeline, taps))
             for i, taps in enumerate(self._taps(contest))
             if i == 0 or contest.named or contest.is_nonlinear
         ]
         best = min(tried, key=lambda each: score(each.errors))
-        if contest.named or (contest.is_nonlinear and contest.gain(best, contest.least_errors) > 1):
+        # On a plant's long recording, the families that are fitted on free runs do this job.
+        cheap = not contest.dead_times or len(timeline.measured) < LONG_DATA
+        if contest.named or (cheap and contest.is_nonlinear and contest.gain(best, before) > 1):
             contest.enter(self._on_rollouts(timeline, best.fit))
 
     def _taps(self, contest: Contest) -> list[Taps]:

@@ -16,12 +16,12 @@ from jaxassoc.series._families.levenberg import Examples, Learned
 from jaxassoc.series._families.race import Plan, Stage, race
 from jaxassoc.series._families.rollouts import padded, rollout, tiles, windows
 from jaxassoc.series._search.contest import Contest
-from jaxassoc.series._search.thresholds import LONG_DATA
+from jaxassoc.series._search.thresholds import IN_THE_RUNNING, LONG_DATA
 from jaxassoc.series._search.timeline import Taps, Timeline, evenly, rounded_up
 from jaxassoc.series._search.validation import ALL, FoldFit, simplest
 
 ORDERS, UNITS, DECAY = (1, 2, 4, 6), 12, 10
-STARTS, KEPT = 4, 3
+STARTS, KEPT, INTEGRATOR_STARTS = 4, 3, 7
 SUBSPACE_LAGS, SUBSPACE_ROWS = 12, 8192
 WINDOWS, SHORTEST_WINDOW, LONGEST_WINDOW = 8, 48, 1024  # the last is fourfold for an integrator
 GUESSES = 8
@@ -117,7 +117,7 @@ class StateSpace(Family):
     Attributes:
         order: The size of the state.
         units: The tanh units.
-        members: The random starts, of which up to three are kept.
+        members: The random starts, of which three are kept, or all for a simple integrator.
     """
 
     order: int | None = None
@@ -134,9 +134,19 @@ class StateSpace(Family):
 
     def train(self, contest: Contest) -> None:
         contest.require_inputs(self.name)
-        timeline, dead = contest.timeline, contest.dead_times
-        taps, more = Taps(0, 2 if any(dead) else 1, dead), timeline.y.shape[1] - 1
+        more = contest.timeline.y.shape[1] - 1
         orders = [self.order] if self.order else [order + more for order in ORDERS]
+        if contest.timeline.differenced.any():
+            # Short windows cannot tell an integrator's order, and spare states make it drift.
+            errors = self._enter(contest, [orders.pop(0)])
+            if np.all(errors < IN_THE_RUNNING * contest.least_errors[-1]):
+                return
+        self._enter(contest, orders)
+
+    def _enter(self, contest: Contest, orders: list[int]) -> Any:
+        """Race these orders, and give the winner's error at the last lead."""
+        timeline, dead = contest.timeline, contest.dead_times
+        taps = Taps(0, 2 if any(dead) else 1, dead)
         if won := race(contest, FREE_RUN, (self._plan(contest, taps, order) for order in orders)):
             name, nets, refit = won
 
@@ -148,6 +158,7 @@ class StateSpace(Family):
                 return FoldFit(self.name, name, folds, lambda: drifting(refit()))
 
             contest.others += simplest([contest.checks.validate(fit(d)) for d in DRIFTS], ALL)
+        return contest.others[-1].errors[-1] if won else np.inf
 
     def _plan(self, contest: Contest, taps: Taps, order: int) -> Plan:
         """Windows that grow fourfold from stage to stage, each with a first state of its own."""
@@ -191,8 +202,13 @@ class StateSpace(Family):
             return StateSpaceNet(net, *map(v.dtype.type, parts))
 
         count = self.members or (STARTS if len(timeline.measured) >= LONG_DATA else 3 * STARTS // 2)
-        stages = [stage(lengths[0], 30, count)]
-        stages += [stage(n, 40, min(KEPT, count)) for n in lengths[1:] or lengths]
+        kept = min(KEPT, count)
+        if integrates and order == outputs:  # each drifts its own way, and their median least
+            count = kept = self.members or INTEGRATOR_STARTS
+        stages = [
+            stage(lengths[0], 30, count),
+            *(stage(n, 40, kept) for n in lengths[1:] or lengths),
+        ]
         name = f"state space: order {order}, {units} units, {taps.describe()}"
         weights = move.size + readout.size + (order + 1) * units
         return Plan(name, weights, stages, start, DECAY, observed)
