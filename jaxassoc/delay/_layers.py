@@ -18,7 +18,7 @@ from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import plus_bias
 from jaxassoc._temporal.weights import Shapes, draw_each, random_weights, zero_biases
 from jaxassoc.delay._equations import gradients, interpolated
-from jaxassoc.fir._stack import check_layers, layer_settings, per_layer
+from jaxassoc.fir._layers import check_layers, layer_settings, per_layer
 
 
 @jax.tree_util.register_dataclass

@@ -3,11 +3,10 @@
 from jaxassoc._temporal.online import Online
 from jaxassoc.fir._continuous import continuous_neuron, from_impulse_response
 from jaxassoc.fir._equations import Store
-from jaxassoc.fir._layers import Layer, init
+from jaxassoc.fir._layers import Layer, init, receptive_field
 from jaxassoc.fir._network import apply, local_gradients, temporal_backprop
 from jaxassoc.fir._online import online_gradient, online_state, online_step, train_online
 from jaxassoc.fir._predictor import predict, prediction_pairs, predictor, windows
-from jaxassoc.fir._stack import receptive_field
 from jaxassoc.fir._stream import initial_state, step, stream
 from jaxassoc.fir._unfold import (
     Unfolded,

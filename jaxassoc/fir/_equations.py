@@ -14,7 +14,7 @@ from jax import Array, lax
 from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.activations import activate
 from jaxassoc._temporal.signals import delayed, plus_bias, shifts, short_sum
-from jaxassoc.fir._stack import Layer, Layers, span
+from jaxassoc.fir._layers import Layer, Layers, span
 
 WayBack: TypeAlias = Callable[[Array], tuple[Any, Array]]
 """From a layer's δ to its gradient, and to the errors that it sends to the layer below."""

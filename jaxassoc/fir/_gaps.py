@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import everywhere
 from jaxassoc._temporal.signals import count_recent, delayed
-from jaxassoc.fir._stack import Layer, Layers, receptive_field
+from jaxassoc.fir._layers import Layer, Layers, receptive_field
 
 
 def find_gaps(x: Array) -> Array:

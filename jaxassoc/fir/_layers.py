@@ -1,18 +1,24 @@
-"""The FIR multilayer perceptron: its layers, and how they start."""
+"""The layers of a FIR network: how they start, and the checks on a stack of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from itertools import pairwise
+from typing import Any, Self, TypeAlias, TypeVar
 
 import jax
+import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import as_key
+from jaxassoc._core.inputs import as_count, as_key, check_option
 from jaxassoc._core.jax import jit
-from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.signals import affine, plus_bias, short_sum
+from jaxassoc._temporal.activations import Activation, check_activation
+from jaxassoc._temporal.signals import affine, cast_like, plus_bias, short_sum
 from jaxassoc._temporal.weights import Shapes, random_weights, zero_biases
-from jaxassoc.fir._stack import as_counts, layer_settings
+
+Layers: TypeAlias = Sequence[Any]
+"""Dataclasses with the members of `Layer`, however they parametrise their filters."""
+
+Stack = TypeVar("Stack", bound=Layers)
 
 
 @jax.tree_util.register_dataclass
@@ -67,9 +73,6 @@ class Layer:
         return self.gradient(window[..., None] * -delta[None, None], -delta)
 
 
-Layers: TypeAlias = tuple[Layer, ...]
-
-
 def init(
     key: Array,
     sizes: Sequence[int],
@@ -80,7 +83,7 @@ def init(
     activation: Activation = "tanh",
     output_activation: Activation = "linear",
     dtype: Any = float,
-) -> Layers:
+) -> tuple[Layer, ...]:
     """A FIR network with random weights of variance 1 / (taps · inputs), and zero biases.
 
     Args:
@@ -112,3 +115,91 @@ def init(
 def _draw(key: Array, shapes: Shapes, biased: tuple[bool, ...], dtype: Any) -> tuple[Any, Any]:
     keys = jax.random.split(key, len(shapes))
     return random_weights(keys, shapes, dtype), zero_biases(shapes, biased, dtype)
+
+
+def layer_settings(
+    sizes: Sequence[int], activation: Activation, output_activation: Activation, bias: Any
+) -> tuple[tuple[tuple[int, int], ...], list[Activation], tuple[bool, ...]]:
+    """The (inputs, outputs) of each layer, their activations, and which have a bias."""
+    sizes = as_sizes(sizes)
+    check_activation("activation", activation, sizes[1])
+    check_activation("output_activation", output_activation, sizes[-1])
+    biased = per_layer("bias", bias, len(sizes) - 1)
+    for value in biased:
+        check_option("bias", value, (True, False))
+    activations = [activation] * (len(sizes) - 2) + [output_activation]
+    return tuple(pairwise(sizes)), activations, tuple(map(bool, biased))
+
+
+def as_sizes(sizes: Sequence[int]) -> list[int]:
+    """The units in each layer, from the inputs to the outputs."""
+    if np.ndim(sizes) != 1 or len(sizes) < 2:
+        raise ValueError(
+            f"sizes is {sizes!r}, but must list the inputs, any hidden layers and the outputs, "
+            "such as (1, 8, 1)."
+        )
+    return [as_count("each of sizes", size) for size in sizes]
+
+
+def per_layer(name: str, value: Any, depth: int) -> list[Any]:
+    """A setting that was given once, or once for each layer."""
+    values = list(value) if np.ndim(value) else [value] * depth
+    if len(values) != depth:
+        raise ValueError(
+            f"{name} has {len(values)} entries, but the network has {depth} layers of weights. "
+            "Give one number, or one for each."
+        )
+    return values
+
+
+def as_counts(name: str, value: int | Sequence[int], depth: int) -> list[int]:
+    """The taps or the dilation of each layer."""
+    return [as_count(name, count) for count in per_layer(name, value, depth)]
+
+
+def check_layers(layers: Layers) -> None:
+    """Refuse what is not a single network whose layers fit each other."""
+    if not (isinstance(layers, Sequence) and layers and all(hasattr(a, "filters") for a in layers)):
+        raise ValueError(
+            f"layers is a {type(layers).__name__}, but must be a tuple of layers, as init returns."
+        )
+    if any(isinstance(value, list | tuple) for layer in layers for value in vars(layer).values()):
+        raise ValueError("layers hold lists, but must hold arrays. Convert them with jnp.asarray.")
+    if any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(layers)):
+        raise ValueError("layers are complex, but must be real. Give each part its own channel.")
+    for layer in layers:
+        as_count("a layer's dilation", layer.dilation)
+    shapes = [layer.shape for layer in layers]
+    if any(len(shape) != 3 for shape in shapes):
+        raise ValueError(
+            f"layers have filters of shapes {shapes}, but each must be (taps, inputs, outputs). "
+            "Use jax.vmap for a stack of networks."
+        )
+    biases = [layer.shape[2:] if layer.bias is None else layer.bias.shape for layer in layers]
+    outputs = [shape[2:] for shape in shapes]
+    if biases != outputs or [shape[1:2] for shape in shapes[1:]] != outputs[:-1]:
+        raise ValueError(
+            f"layers have (taps, inputs, outputs) of {shapes} and biases of shapes {biases}. "
+            "Give each output one bias, and one input in the next layer."
+        )
+
+
+def stack_like(model: Stack, layers: list[Any]) -> Stack:
+    """New layers, in the container and the dtypes of the model."""
+    return cast_like(jax.tree.unflatten(jax.tree.structure(model), jax.tree.leaves(layers)), model)
+
+
+def span(layer: Layer) -> int:
+    """The lag of a layer's last tap."""
+    return (layer.shape[0] - 1) * layer.dilation
+
+
+def receptive_field(layers: Layers) -> int:
+    """How far back one output reaches, in samples: 1 + Σ (taps − 1) · dilation.
+
+    Examples:
+        >>> receptive_field(init(jax.random.key(0), (1, 8, 2), taps=(5, 3)))
+        7
+    """
+    check_layers(layers)
+    return 1 + sum(map(span, layers))

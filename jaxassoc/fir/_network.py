@@ -22,7 +22,7 @@ from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._fast import blocks, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, planned
 from jaxassoc.fir._gaps import find_gaps, spoiled_outputs
-from jaxassoc.fir._stack import Layers, Stack, check_layers, stack_like
+from jaxassoc.fir._layers import Layers, Stack, check_layers, stack_like
 
 # The losses that are sums over recordings (axis 0), and those that are sums over time too.
 SUMS_OVER = (squared_error, cross_entropy, sequence_cross_entropy), (squared_error, cross_entropy)

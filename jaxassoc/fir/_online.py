@@ -18,7 +18,7 @@ from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
 from jaxassoc.fir._gaps import marked
-from jaxassoc.fir._stack import Layers, Stack, check_layers, span, stack_like
+from jaxassoc.fir._layers import Layers, Stack, check_layers, span, stack_like
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
 

@@ -13,9 +13,8 @@ from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import count_recent, delayed
 from jaxassoc.fir._equations import one_step_ahead
-from jaxassoc.fir._layers import Layers, init
+from jaxassoc.fir._layers import Layers, init, receptive_field
 from jaxassoc.fir._network import apply
-from jaxassoc.fir._stack import receptive_field
 
 
 def predictor(

@@ -11,8 +11,8 @@ from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_signal, check_state
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._gaps import gaps_as_nan
+from jaxassoc.fir._layers import Layer, Layers, check_layers, span
 from jaxassoc.fir._network import apply
-from jaxassoc.fir._stack import Layer, Layers, check_layers, span
 
 State: TypeAlias = tuple[Array, ...]
 """For each layer its latest inputs, newest first."""

@@ -17,8 +17,7 @@ from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import cast_like, half_square, output_errors, usable
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._layers import Layer, Layers
-from jaxassoc.fir._stack import as_counts, as_sizes, check_layers
+from jaxassoc.fir._layers import Layer, Layers, as_counts, as_sizes, check_layers
 
 
 @jax.tree_util.register_dataclass
@@ -33,7 +32,7 @@ class Unfolded:
         direction: "forward" or "backward".
     """
 
-    copies: Layers
+    copies: tuple[Layer, ...]
     direction: str = field(metadata={"static": True})
 
     @property

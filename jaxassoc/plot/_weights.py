@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxassoc import delay, memory, rnn
 from jaxassoc._core.inputs import ArrayLike, check_option, shape_error
-from jaxassoc.fir._stack import Layers, check_layers
+from jaxassoc.fir._layers import Layers, check_layers
 from jaxassoc.plot._arguments import on_host
 from jaxassoc.plot._canvas import (
     COLOURS,

@@ -1,16 +1,17 @@
 """Long filters: overlap-save with the fast Fourier transform."""
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.jax import einsum
 from jaxassoc._temporal.signals import delayed
-from jaxassoc.fir._fast import Backward
 
 MOST_SYNAPSES_WITHOUT_MATMUL = 256
 
 
-def filter_signal(weights: Array, x: Array) -> tuple[Array, Backward]:
+def filter_signal(weights: Array, x: Array) -> tuple[Array, Any]:
     """Filter a blocked signal. It is cut anew, into long frames that lie on the last axis."""
     hop, _, recordings, blocks = x.shape
     taps, time = len(weights), hop * blocks

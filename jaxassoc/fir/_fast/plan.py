@@ -11,7 +11,7 @@ from jaxassoc._core.jax import per_device
 from jaxassoc._core.sharding import devices_under
 from jaxassoc.fir._fast import outliers
 from jaxassoc.fir._fast.pieces import Cut
-from jaxassoc.fir._stack import Layer, Layers, span
+from jaxassoc.fir._layers import Layer, Layers, span
 
 HOPS = (1, 2, 4, 8, 17, 33, 65)
 BLOCK = 64  # on an accelerator: samples in a transform, which fill a tile of its product

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxassoc._core.jax import einsum
 from jaxassoc._temporal.signals import pad_time, plus_bias
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._stack import Layer
+from jaxassoc.fir._layers import Layer
 
 WIDTH = 128  # channels in a block, at which a product runs at full speed
 MOST_WEIGHTS = 2**24

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxassoc._core.jax import matmul
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import short_sum
-from jaxassoc.fir._stack import Layers
+from jaxassoc.fir._layers import Layers
 
 MOST_WEIGHTS = 2**13  # beyond this, a layer is as fast in its own shape
 LONGEST_PLAIN_SUM = 32  # XLA makes one row's product a sum, and takes a longer one in slow stages
