@@ -93,6 +93,11 @@ def learn_stream(
     start = jnp.maximum(ours[: min(tenth, FIRST_SAMPLES)].max(initial=0), mean(theirs[-tenth:]))
     course = jnp.stack([jnp.maximum(start, mean(theirs)), mean(ours[-tenth:])])
     failed = diverged(carry[0], params, course, useless=ours.sum() > theirs.sum())
+    # A short chunk starts where a runaway has got to. With errors that dwarf the targets, though,
+    # stable steps shrink the parameters.
+    pairs = zip(jax.tree.leaves(params), jax.tree.leaves(carry[0]), strict=True)
+    grew = sum(jnp.sum(a**2 - 1.1 * b**2) for a, b in pairs) > 0
+    failed |= grew & (course[1] > RUNAWAY**2 * jnp.maximum(mean(theirs), mean(theirs[-tenth:])))
     return Online(params, jnp.moveaxis(errors, 0, -2), state, failed)
 
 

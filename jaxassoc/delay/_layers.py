@@ -1,13 +1,13 @@
 """Layers with one weight and one real delay on each synapse."""
 
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxassoc import fir
@@ -18,7 +18,7 @@ from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import plus_bias
 from jaxassoc._temporal.weights import Shapes, draw_each, random_weights, zero_biases
 from jaxassoc.delay._equations import gradients, interpolated
-from jaxassoc.fir._layers import check_layers, layer_settings, per_layer
+from jaxassoc.fir._layers import Layers, check_layers, layer_settings, per_layer
 
 
 @jax.tree_util.register_dataclass
@@ -26,8 +26,7 @@ from jaxassoc.fir._layers import check_layers, layer_settings, per_layer
 class Layer:
     """One layer of delayed synapses: yⱼ(t) = φ(Σᵢ weights[i, j] xᵢ(t − delays[i, j]) + bias[j]).
 
-    Between samples, x is interpolated from the lags ⌊τ⌋ and ⌊τ⌋ + 1. So a synapse is a FIR filter
-    with two taps that are not zero. A delay outside its range extends the nearest such line.
+    x is interpolated from the lags ⌊τ⌋ and ⌊τ⌋ + 1, or for a delay out of range the nearest two.
 
     Attributes:
         weights: Shape (inputs, outputs).
@@ -46,38 +45,30 @@ class Layer:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """(taps, inputs, outputs) of the equivalent filters."""
         return (math.floor(self.max_delay) + 2, *self.weights.shape)
 
     def filters(self) -> Array:
-        """The impulse response of every synapse."""
         return self.weights[None] * self._interpolation()[0]
 
     def reads(self) -> Array:
-        """Which taps are read."""
         return self._interpolation()[1] != 0
 
     def gradient(self, filters: Array, bias: Array) -> Self:
-        """The gradient of this layer, given those of its impulse responses and its bias."""
         shares, slopes = self._interpolation()
         return self._gradient((filters * shares).sum(0), (filters * slopes).sum(0), bias)
 
     def excitation(self, window: Array) -> Array:
-        """V at one instant, from the inputs (..., taps, inputs), newest first."""
         delayed, _ = self._read(window, 0)
         v = (jnp.broadcast_to(self.weights, delayed.shape) * delayed).sum(-2)
         return plus_bias(v, self.bias)
 
     def power(self, window: Array) -> Array:
-        """The summed squares of what each unit reads from the inputs (taps, inputs)."""
         return jnp.square(self._read(window, 0)[0]).sum(0)
 
     def sent_back(self, deltas: Array) -> Array:
-        """−∂E/∂x at one instant, from the δ (taps, outputs) of that instant and the later ones."""
         return (self.weights * self._read(deltas, 1)[0]).sum(1)
 
     def instant_gradient(self, window: Array, delta: Array) -> Self:
-        """The term of the gradient that one instant's inputs (taps, inputs) and δ give."""
         (delayed, slopes), back = self._read(window, 0), -delta[None]
         return self._gradient(delayed * back, slopes * back, -delta)
 
@@ -86,9 +77,8 @@ class Layer:
         return replace(self, delays=jnp.clip(finite_or_nan(self.delays), 0, self.max_delay))
 
     def _gradient(self, value: Array, slope: Array, bias: Array) -> Self:
-        weights, delays = gradients(self.weights, value, slope)
-        biases = None if self.bias is None else bias
-        return replace(self, weights=weights, delays=delays, bias=biases)
+        w, delays = gradients(self.weights, value, slope)
+        return replace(self, weights=w, delays=delays, bias=None if self.bias is None else bias)
 
     def _nearer_lags(self) -> Array:
         return jnp.clip(jnp.floor(self.delays), 0, self.shape[0] - 2)
@@ -115,9 +105,6 @@ class Layer:
         return interpolated(nearer, further, delays - whole)
 
 
-Layers: TypeAlias = tuple[Layer, ...]
-
-
 def init(
     key: Array,
     sizes: Sequence[int],
@@ -127,12 +114,11 @@ def init(
     activation: Activation = "tanh",
     output_activation: Activation = "linear",
     dtype: Any = float,
-) -> Layers:
+) -> tuple[Layer, ...]:
     """A network with weights of variance 1 / inputs, uniformly random delays and zero biases.
 
     `max_delay` is the largest delay in samples: one number, or one for each layer of weights. The
-    rest is as in `fir.init`. Each layer has `.weights` and `.delays` (inputs, outputs), and
-    `.bias`.
+    rest is as in `fir.init`.
 
     Examples:
         >>> [layer.delays.shape for layer in init(jax.random.key(0), (1, 8, 2), max_delay=10)]
@@ -140,7 +126,7 @@ def init(
     """
     shapes, activations, biased = layer_settings(sizes, activation, output_activation, bias)
     limits = per_layer("max_delay", max_delay, len(shapes))
-    if any(is_traced(limit) or not 0 <= limit < np.inf for limit in limits):
+    if any(is_traced(limit) or not 0 <= limit < math.inf for limit in limits):
         raise ValueError(
             f"max_delay is {max_delay}, but must be finite, at least 0 and not traced, "
             "since it sets the length of the delay lines."
@@ -151,9 +137,7 @@ def init(
 
 
 @jit("shapes", "limits", "biased", "dtype")
-def _draw(
-    key: Array, shapes: Shapes, limits: tuple[float, ...], biased: tuple[bool, ...], dtype: Any
-) -> tuple[Any, Any, Any]:
+def _draw(key: Array, shapes: Shapes, limits: Any, biased: tuple[bool, ...], dtype: Any) -> Any:
     keys = jax.vmap(jax.random.split)(jax.random.split(key, len(shapes)))
     shares = draw_each(jax.random.uniform, keys[:, 1], shapes)
     delays = [limit * share.astype(dtype) for limit, share in zip(limits, shares, strict=True)]

@@ -7,19 +7,17 @@ import jax
 import optax
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_setting
+from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.losses import Loss, squared_error
 from jaxassoc._temporal.online import Online, in_range
-from jaxassoc.delay._layers import Layers
-from jaxassoc.fir._online import OnlineState, Rates, Rule, as_rates, step, train
+from jaxassoc.fir._layers import Layers, Stack
+from jaxassoc.fir._online import OnlineState, learn
 
 
 @jit()
-def clip(layers: Layers) -> Layers:
+def clip(layers: Stack) -> Stack:
     """Put every delay back in [0, max_delay]. In a loop of your own, call it after each update.
-
-    `jaxassoc.train` and `train_online` do so themselves.
 
     Examples:
         >>> import jax.numpy as jnp
@@ -80,22 +78,20 @@ def train_online(
         >>> round(result.layers[0].delays.item(), 2)
         3.4
     """
-    rates = _rates(learning_rate, delay_rate)
-    return train(layers, state, x, targets, rates, Rule(loss, normalized))
+    rates = {"learning_rate": learning_rate, "delay_rate": delay_rate}
+    return learn(1, (layers, state), (x, targets), loss, normalized, **rates)
 
 
 def online_step(
-    carry: tuple[Layers, OnlineState],
+    carry: tuple[Stack, OnlineState],
     sample: tuple[ArrayLike, Any],
     learning_rate: ArrayLike,
     delay_rate: ArrayLike,
     *,
     normalized: bool = False,
     loss: Loss = squared_error,
-) -> tuple[tuple[Layers, OnlineState], Array]:
-    """One step of `train_online`. With the rates bound, this is the function that `lax.scan` wants.
-
-    It is `fir.online_step` with a `delay_rate`.
+) -> tuple[tuple[Stack, OnlineState], Array]:
+    """One step of `train_online`: `fir.online_step` with a `delay_rate`.
 
     Examples:
         >>> from jaxassoc import delay
@@ -104,8 +100,5 @@ def online_step(
         >>> e.item()
         3.0
     """
-    return step(carry, sample, _rates(learning_rate, delay_rate), Rule(loss, normalized))
-
-
-def _rates(learning_rate: ArrayLike, delay_rate: ArrayLike) -> Rates:
-    return {**as_rates(learning_rate), "delays": as_setting("delay_rate", delay_rate, 0)}
+    rates = {"learning_rate": learning_rate, "delay_rate": delay_rate}
+    return learn(0, carry, sample, loss, normalized, **rates)

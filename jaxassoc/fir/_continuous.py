@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,13 +10,13 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
-from jaxassoc._core.jax import afresh, jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import Activation, activate, check_activation
 from jaxassoc.fir._equations import convolution_integral, sampled_weights
-from jaxassoc.fir._layers import Layer, Layers
+from jaxassoc.fir._layers import Layer
 
 MAX_TAPS = 2**26
+_gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def continuous_neuron(
@@ -53,37 +54,19 @@ def continuous_neuron(
     times = as_float(times, "times")
     if times.ndim != 1:
         raise shape_error("times", times, "(time,)", "Pass a vector of times.")
-    duration, nodes = as_setting("duration", duration, 0), as_count("nodes", nodes)
-    lags, earlier, weights = _quadrature(times, duration, nodes)
-    # The user's functions stay outside `jit`: they may be written in NumPy.
-    h, x = _sample("response", response, lags, 3), _sample("signal", signal, earlier, 2)
-    phi = afresh(activation) if callable(activation) else activation
-    return _integrate(h, x, weights, as_float(threshold, "threshold"), phi)
-
-
-@jit("nodes")
-def _quadrature(times: Array, duration: Array, nodes: int) -> tuple[Array, Array, Array]:
-    """Every λ and t − λ as vectors, and their weights (time, nodes)."""
-    rule = np.polynomial.legendre.leggauss(nodes)
-    points, weights = (jnp.asarray(a[None], times.dtype) for a in rule)
+    rule = _gauss_legendre(as_count("nodes", nodes))
+    points, widths = (jnp.asarray(a[None], times.dtype) for a in rule)
     t = finite_or_nan(times)[:, None]
-    half = jnp.clip(t, 0, jnp.asarray(duration, t.dtype)) / 2
+    half = jnp.clip(t, 0, jnp.asarray(as_setting("duration", duration, 0), t.dtype)) / 2
     lags = half * (points + 1)
-    return lags.ravel(), jnp.maximum(t - lags, 0).ravel(), half * weights
-
-
-@jit("activation")
-def _integrate(
-    h: Array, x: Array, weights: Array, threshold: Array, activation: Activation
-) -> Array:
-    h, x = _with_rank(h, 3), _with_rank(x, 2)
-    if x.shape != h.shape[:2]:
+    h = _sample("response", response, lags, 3)
+    x = _sample("signal", signal, jnp.maximum(t - lags, 0), 2)
+    if x.shape[2] != h.shape[2]:
         raise ValueError(
-            f"signal has {x.shape[1]} inputs and response has {h.shape[1]}. "
+            f"signal has {x.shape[2]} inputs and response has {h.shape[2]}. "
             "Give each input an impulse response."
         )
-    h, x = (a.reshape(*weights.shape, *a.shape[1:]) for a in (h, x))
-    v = convolution_integral(h, x, weights)
+    v = convolution_integral(h, x, half * widths)
     return activate(activation, v + _bias(threshold, h)[None])[0]
 
 
@@ -95,11 +78,10 @@ def from_impulse_response(
     threshold: ArrayLike = 0.0,
     activation: Activation = "logistic",
     dtype: Any = float,
-) -> Layers:
+) -> tuple[Layer]:
     """The FIR neurons that approximate `continuous_neuron` on a signal sampled every `dt`.
 
     weights[l] = h(l dt) dt for l = 0 … duration / dt, and the bias is −θ. The error is of order dt.
-
     The other arguments are those of `continuous_neuron` and `init`. The result is a network of one
     layer. Networks are tuples, so `+` stacks them.
 
@@ -117,33 +99,23 @@ def from_impulse_response(
     taps = math.floor(duration / dt + 1e-3) + 1  # 0.3 / 0.1 falls just short of 3
     lags = jnp.asarray(np.minimum(np.arange(taps) * dt, duration), dtype)
     h = _sample("response", response, lags, 3)
-    return (Layer(*_scaled(h, as_float(threshold, "threshold"), float(dt)), activation),)
-
-
-@jit()
-def _scaled(h: Array, threshold: Array, dt: float) -> tuple[Array, Array]:
-    h = _with_rank(h, 3)
-    return sampled_weights(h, dt), _bias(threshold, h)
+    return (Layer(sampled_weights(h, float(dt)), _bias(threshold, h), activation),)
 
 
 def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: int) -> Array:
-    """A function's values, with one row for each time."""
-    values = jnp.asarray(as_float(function(at), name), at.dtype)
-    values = values if values.ndim else jnp.broadcast_to(values, at.shape)
-    if values.ndim > rank or len(values) != len(at):
+    """A function's values at these times, with `rank − 1` more axes, and infinities as NaN."""
+    values = jnp.asarray(as_float(function(at.ravel()), name), at.dtype)
+    values = values if values.ndim else jnp.broadcast_to(values, at.size)
+    if values.ndim > rank or len(values) != at.size:
         raise ValueError(
-            f"{name} gave shape {values.shape} for {len(at)} times, but must give one row for "
+            f"{name} gave shape {values.shape} for {at.size} times, but must give one row for "
             f"each, and at most {rank} axes. Wrap a function of a single time in jax.vmap."
         )
-    return values
+    return finite_or_nan(values).reshape(at.shape + (*values.shape, 1, 1)[1:rank])
 
 
-def _with_rank(values: Array, rank: int) -> Array:
-    """With axes of length 1 added, and infinities as NaN."""
-    return finite_or_nan(values).reshape(values.shape + (1,) * (rank - values.ndim))
-
-
-def _bias(threshold: Array, h: Array) -> Array:
+def _bias(threshold: ArrayLike, h: Array) -> Array:
+    threshold = as_float(threshold, "threshold")
     if threshold.shape not in [(), h.shape[-1:]]:
         remedy = "Give one number, or one for each output."
         raise shape_error("threshold", threshold, str(h.shape[-1:]), remedy)

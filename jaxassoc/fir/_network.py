@@ -1,7 +1,6 @@
 """Whole signals through a network, and their errors back through it."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -9,23 +8,17 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float
 from jaxassoc._core.jax import jit
-from jaxassoc._temporal.losses import (
-    Loss,
-    as_loss,
-    cross_entropy,
-    error_signal,
-    sequence_cross_entropy,
-    squared_error,
-)
+from jaxassoc._temporal import losses
+from jaxassoc._temporal.losses import Loss, as_loss, error_signal, squared_error
 from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usable
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import blocks, pieces, polyphase
+from jaxassoc.fir._fast import blocks, outliers, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, planned
 from jaxassoc.fir._gaps import find_gaps, spoiled_outputs
 from jaxassoc.fir._layers import Layers, Stack, check_layers, stack_like
 
-# The losses that are sums over recordings (axis 0), and those that are sums over time too.
-SUMS_OVER = (squared_error, cross_entropy, sequence_cross_entropy), (squared_error, cross_entropy)
+SUMS_OVER_TIME = squared_error, losses.cross_entropy
+SUMS_OVER_RECORDINGS = *SUMS_OVER_TIME, losses.sequence_cross_entropy
 
 
 def apply(layers: Layers, x: ArrayLike) -> Array:
@@ -104,7 +97,15 @@ def _as_problem(layers: Layers, x: ArrayLike, targets: Any, loss: Loss) -> tuple
 @jit("forced", tuned=False)
 def _apply(layers: Layers, x: Array, forced: Plan | None = None) -> Array:
     net, x, gaps, spoiled = _prepare(layers, x)
-    return spoil(planned(partial(_output, net, x), net, x, gaps, None, forced), spoiled)
+
+    def output(plan: Plan) -> Array:
+        y, first = _output(net, x, plan), outliers.FIRST_SAMPLES - 1
+        if set(plan.methods) <= {"toeplitz"}:
+            return y
+        exact = _output(net, x[..., :first, :], Plan(1, ("toeplitz",) * len(net)))
+        return y.at[..., :first, :].set(exact)  # these may come before a signal's level is reached
+
+    return spoil(planned(output, net, x, gaps, None, forced), spoiled)
 
 
 @jit("loss", "forced", summed=True, tuned=False)
@@ -121,7 +122,7 @@ def _backprop(
             value, errors = error_signal(loss, spoil(y, spoiled), targets)
             return value, backward(errors)
 
-        if plan.cut.pieces == 1 or loss in SUMS_OVER[plan.cut.axis]:
+        if plan.cut.pieces == 1 or loss in (SUMS_OVER_RECORDINGS, SUMS_OVER_TIME)[plan.cut.axis]:
             return pieces.summed(piece, plan.cut, x, spoiled, targets, jnp.nan)
         # Any other loss must see the whole output before a piece can go backward.
         value, errors = error_signal(loss, spoil(_output(net, x, plan), spoiled), targets)

@@ -1,8 +1,7 @@
 """On-line learning in a FIR network, by the causal form of temporal backpropagation."""
 
-from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -16,23 +15,13 @@ from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_st
 from jaxassoc._temporal.signals import cast, cast_like, check_state, check_stream, check_targets
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
-from jaxassoc.fir._fast.rows import from_rows, suits_rows, to_rows
+from jaxassoc.fir._fast.rows import as_rows
 from jaxassoc.fir._gaps import marked
 from jaxassoc.fir._layers import Layers, Stack, check_layers, span, stack_like
 
 MOST_VALUES_IN_ONE_KERNEL = 32  # XLA makes one kernel of so small a loop, if it is not unrolled
 
 OnlineState: TypeAlias = tuple[Store, ...]
-
-Rates: TypeAlias = dict[str, Any]
-"""The learning rate of the "weights", which the biases share, and that of any "delays"."""
-
-
-class Rule(NamedTuple):
-    """The static part of how to learn."""
-
-    loss: Loss
-    normalized: bool
 
 
 def train_online(
@@ -72,7 +61,7 @@ def train_online(
         >>> round(result.layers[0].weights[0].item(), 3)
         2.0
     """
-    return train(layers, state, x, targets, as_rates(learning_rate), Rule(loss, normalized))
+    return learn(1, (layers, state), (x, targets), loss, normalized, learning_rate=learning_rate)
 
 
 @jit()
@@ -114,7 +103,7 @@ def online_step(
         >>> e.item(), layers[0].weights.ravel().tolist()
         (3.0, [3.0, 0.0])
     """
-    return step(carry, sample, as_rates(learning_rate), Rule(loss, normalized))
+    return learn(0, carry, sample, loss, normalized, learning_rate=learning_rate)
 
 
 def online_gradient(
@@ -133,73 +122,68 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, Rule(loss, False), 0))
+    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, loss, 0))
 
 
-def as_rates(learning_rate: ArrayLike) -> Rates:
-    """The rates of a network without delays."""
-    return {"weights": as_setting("learning_rate", learning_rate, 0)}
-
-
-def train(layers: Layers, state: Any, x: Any, targets: Any, rates: Rates, rule: Rule) -> Online:
-    """`train_online` for any layers. The first chunk of a stream compiles for the others too."""
+def learn(axes: int, carry: Any, samples: Any, loss: Loss, normalized: bool, **rates: Any) -> Any:
+    """`train_online` if the samples have an axis of time, and `online_step` if they have none."""
+    (layers, state), (x, targets) = carry, samples
+    rates = {name: as_setting(name, rate, 0) for name, rate in rates.items()}
+    samples, loss = _as_problem(layers, x, targets, loss, axes)
+    # Out here, the first chunk of a stream compiles for the others too.
     state = online_state(layers) if state is None else state
-    return _train(layers, state, rates, *_as_problem(layers, x, targets, rule, 1))
+    return (_train if axes else _step)(layers, state, samples, loss, bool(normalized), rates)
 
 
-def step(carry: Any, sample: Any, rates: Rates, rule: Rule) -> tuple[Any, Array]:
-    """`online_step` for any layers."""
-    (layers, state), (x_t, target_t) = carry, sample
-    return _step(layers, state, rates, *_as_problem(layers, x_t, target_t, rule, 0))
-
-
-def _as_problem(layers: Layers, x: Any, targets: Any, rule: Rule, axes: int) -> tuple[Any, Rule]:
-    """One sample, or with one more axis a stream, and the rule as `jit` can take it."""
+def _as_problem(layers: Layers, x: Any, targets: Any, loss: Loss, axes: int) -> tuple[Any, Loss]:
     x = as_float(x, "x" if axes else "the input")
-    if rule.loss is squared_error:  # which leaves every check to the trace
-        return (x, as_float(targets, "targets" if axes else "the target")), rule
+    if loss is squared_error:  # which leaves every check to the trace
+        return (x, as_float(targets, "targets" if axes else "the target")), loss
     check_layers(layers)
     shape, dtype = (*x.shape[:axes], layers[-1].shape[2]), float_dtype(layers[0].weights)
-    loss, targets = as_sample_loss(rule.loss, targets, shape, dtype, axes)
-    return (x, targets), rule._replace(loss=loss)
+    loss, targets = as_sample_loss(loss, targets, shape, dtype, axes)
+    return (x, targets), loss
 
 
 @sequential
-@jit("rule")
-def _train(layers: Layers, state: OnlineState, rates: Rates, samples: Any, rule: Rule) -> Online:
+@jit("loss", "normalized")
+def _train(
+    layers: Layers, state: OnlineState, samples: Any, loss: Loss, normalized: bool, rates: Any
+) -> Online:
     (net, stores), (x, targets) = _prepare(layers, state, rates), samples
     check_stream("x", x, layers[0].shape[1])
-    if rule.loss is squared_error:
+    if loss is squared_error:
         check_targets(targets, (len(x), layers[-1].shape[2]))
-    as_rows = suits_rows(net)
-    carry = [*map(to_rows, net)] if as_rows else net, stores
-    # Two samples in a turn spare the loop most copies of its stores.
-    unroll = 2 if sum(a.size for a in jax.tree.leaves(carry)) > MOST_VALUES_IN_ONE_KERNEL else 1
-    learn, samples = partial(_learn, rule, rates), (marked(stores[0].inputs, x), targets)
-    result = learn_stream(learn, carry, samples, rule.loss, rates, unroll)
-    taught = [*map(from_rows, net, result.params)] if as_rows else result.params
+    carry = (rows := as_rows(net)) or net, stores
+    # Several samples in a turn spare the loop most copies of its stores.
+    small = sum(a.size for a in jax.tree.leaves(carry)) <= MOST_VALUES_IN_ONE_KERNEL
+    step, x = partial(_update, loss, normalized, rates), marked(stores[0].inputs, x)
+    result = learn_stream(step, carry, (x, targets), loss, rates, 1 if small else 4 if rows else 2)
+    taught = [(a.filters(), a.bias) for a in result.params] if rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
 
 
-@jit("rule")
-def _step(layers: Layers, state: OnlineState, rates: Rates, sample: Any, rule: Rule) -> Any:
+@jit("loss", "normalized")
+def _step(
+    layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool, rates: Any
+) -> Any:
     carry = _prepare(layers, state, rates)
-    (net, stores), errors = _learn(rule, rates, carry, _marked_sample(carry[1], *sample))
+    (net, stores), errors = _update(loss, normalized, rates, carry, _one(carry[1], *sample))
     return (stack_like(layers, net), cast_like(stores, state)), errors
 
 
-@jit("rule")
-def _gradient(layers: Layers, state: OnlineState, sample: Any, rule: Rule) -> Any:
+@jit("loss")
+def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss) -> Any:
     net, stores = _prepare(layers, state)
-    stores, errors, grads = _sweep(rule, net, stores, _marked_sample(stores, *sample))
+    stores, errors, grads = _sweep(loss, False, net, stores, _one(stores, *sample))
     return cast_like(stores, state), (errors, stack_like(layers, grads))
 
 
-def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> tuple[Any, Any]:
+def _prepare(layers: Layers, state: OnlineState, rates: Any = None) -> tuple[Any, Any]:
     """The checked layers and state, in one dtype."""
     check_state(state, online_state(layers), "online_state(layers)")
     delays = any(hasattr(layer, "delays") for layer in layers)
-    if rates and delays != ("delays" in rates):
+    if rates and delays != ("delay_rate" in rates):
         raise ValueError(
             "layers have delays, which need a rate of their own. Use delay.train_online or "
             "delay.online_step, with delay_rate=0 to hold them still."
@@ -209,30 +193,29 @@ def _prepare(layers: Layers, state: OnlineState, rates: Rates | None = None) -> 
     return cast((list(layers), tuple(state)), float_dtype(layers[0].weights))
 
 
-def _marked_sample(stores: OnlineState, x_t: Array, target_t: Any) -> tuple[Any, Any]:
+def _one(stores: OnlineState, x_t: Array, target_t: Any) -> tuple[Any, Any]:
+    """One checked sample, with its gaps marked."""
     if x_t.shape != stores[0].inputs.shape[1:]:
         remedy = "Pass one sample of one stream; use jax.vmap for several."
         raise shape_error("x_t", x_t, str(stores[0].inputs.shape[1:]), remedy)
     return tuple(a[0] for a in marked(stores[0].inputs, x_t[None])), target_t
 
 
-def _learn(rule: Rule, rates: Rates, carry: Any, sample: Any) -> tuple[Any, Array]:
-    def update(layer: Any, grad: Any) -> Any:
-        each = {"bias": rates["weights"], **rates}
-        names = [name for name in each if vars(layer).get(name) is not None]
-        return replace(layer, **{k: learned(vars(layer)[k], vars(grad)[k], each[k]) for k in names})
+def _update(loss: Loss, normalized: bool, rates: Any, carry: Any, sample: Any) -> tuple[Any, Array]:
+    def descended(path: Any, w: Array, grad: Array) -> Array:
+        name = "delay_rate" if path[-1].name == "delays" else "learning_rate"
+        return learned(w, grad, rates[name])
 
-    layers, stores = carry
-    stores, errors, grads = _sweep(rule, layers, stores, sample)
-    return (in_range([*map(update, layers, grads)]), stores), errors
+    stores, errors, grads = _sweep(loss, normalized, *carry, sample)
+    return (in_range(jax.tree.map_with_path(descended, carry[0], grads)), stores), errors
 
 
-def _sweep(rule: Rule, layers: Layers, stores: OnlineState, sample: Any) -> tuple[Any, Array, Any]:
+def _sweep(loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, sample: Any) -> Any:
     """One sample forward and its δ backward: the next stores, the errors and the gradient."""
     (x_t, near_gap), target_t = sample
     y, lines = x_t.astype(layers[0].weights.dtype), [store.inputs for store in stores]
     y, kept = equations.forward(layers, y, equations.tapped_synapses, lines)
-    _, errors = error_signal(rule.loss, y, target_t)
+    _, errors = error_signal(loss, y, target_t)
     errors = jnp.where(near_gap & jnp.isnan(errors), 0, errors)  # any other NaN is divergence
-    stores, grads = equations.causal_backward(layers, stores, kept, errors, rule.normalized)
+    stores, grads = equations.causal_backward(layers, stores, kept, errors, normalized)
     return stores, errors.astype(x_t.dtype), grads

@@ -6,14 +6,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, shape_error
-from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import count_recent, delayed
 from jaxassoc.fir._equations import one_step_ahead
-from jaxassoc.fir._layers import Layers, init, receptive_field
+from jaxassoc.fir._layers import Layer, Layers, init, receptive_field
 from jaxassoc.fir._network import apply
 
 
@@ -25,13 +25,11 @@ def predictor(
     *,
     activation: Activation = "tanh",
     dtype: Any = float,
-) -> Layers:
+) -> tuple[Layer, ...]:
     """A tapped-delay predictor: a FIR network whose only delays are at its input.
 
-    Train it on `prediction_pairs`, and use it with `predict`.
-
-    It sees `lags` past samples of `channels` channels. `hidden` lists the sizes of its hidden
-    layers: with none, it is a linear autoregression. The rest is as in `init`.
+    It sees `lags` past samples. `hidden` lists the sizes of its hidden layers: with none, it is a
+    linear autoregression. The rest is as in `init`. Train it on `prediction_pairs`, for `predict`.
 
     Examples:
         >>> import jax
@@ -104,18 +102,11 @@ def _windows(x: Array, length: int) -> Array:
 
 @jit("lags")
 def _prediction_pairs(x: Array, lags: int) -> tuple[Array, Array]:
-    def around_gaps() -> Array:
-        gaps = delayed(count_recent(jnp.isnan(x), lags), 1)
-        return _unknown_start(jnp.where(gaps == 0, x, jnp.nan), lags)
-
-    whole = everywhere(~jnp.isnan(x))
-    return delayed(x, 1), lax.cond(whole, lambda: _unknown_start(x, lags), around_gaps)
+    gaps = delayed(count_recent(jnp.isnan(x), lags), 1)
+    return delayed(x, 1), jnp.where(gaps == 0, x, jnp.nan).at[..., :lags, :].set(jnp.nan)
 
 
 @jit()
 def _predict(layers: Layers, x: Array) -> Array:
-    return _unknown_start(one_step_ahead(partial(apply, layers), x), receptive_field(layers))
-
-
-def _unknown_start(x: Array, samples: int) -> Array:
-    return x.at[..., :samples, :].set(jnp.nan)
+    estimates = one_step_ahead(partial(apply, layers), x)
+    return estimates.at[..., : receptive_field(layers), :].set(jnp.nan)

@@ -2,6 +2,7 @@
 
 from typing import TypeAlias
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -15,22 +16,21 @@ from jaxassoc.fir._layers import Layer, Layers, check_layers, span
 from jaxassoc.fir._network import apply
 
 State: TypeAlias = tuple[Array, ...]
-"""For each layer its latest inputs, newest first."""
 
 
 def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
     """Empty delay lines, to start `step` or `stream` from.
 
     For each layer, zeros of shape (*batch_shape, (taps − 1) · dilation, inputs), newest first.
-    `batch_shape` is the leading axes of the signals to come.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import fir
         >>> [line.shape for line in fir.initial_state(fir.init(jax.random.key(0), (1, 8, 2), 3))]
         [(2, 1), (2, 8)]
     """
-    return _initial_state(layers, tuple(batch_shape))
+    check_layers(layers)
+    shapes = [(*batch_shape, span(layer), layer.shape[1]) for layer in layers]
+    return tuple(map(jnp.zeros, shapes, (float_dtype(layer.weights) for layer in layers)))
 
 
 def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
@@ -65,22 +65,12 @@ def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
     return _stream(layers, state, as_float(x, "x"))
 
 
-@jit("batch_shape")
-def _initial_state(layers: Layers, batch_shape: tuple[int, ...]) -> State:
-    check_layers(layers)
-    return tuple(
-        jnp.zeros((*batch_shape, span(layer), layer.shape[1]), float_dtype(layer.weights))
-        for layer in layers
-    )
-
-
 def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
     """The checked state. One without batch axes serves every stream of a batch."""
     empty = initial_state(layers, batch_shape)
-    if not isinstance(state, tuple) or any(jnp.ndim(line) != 2 for line in state):
-        check_state(state, empty, f"initial_state(layers, {batch_shape})")
-        return state
-    check_state(state, initial_state(layers, ()), "initial_state(layers)")
+    shared = all(jnp.ndim(line) == 2 for line in jax.tree.leaves(state))
+    expected = initial_state(layers) if shared else empty
+    check_state(state, expected, f"initial_state(layers, {batch_shape})")
     return tuple(jnp.broadcast_to(line, e.shape) for line, e in zip(state, empty, strict=True))
 
 

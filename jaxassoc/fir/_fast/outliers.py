@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxassoc._core.jax import everywhere
 from jaxassoc._temporal.signals import pad_time
 
-FIRST_SAMPLES = 4  # the first outputs read no more, but fewer could all be small by chance
+FIRST_SAMPLES = 4  # fewer could all be small by chance, so earlier outputs get no transform
 
 
 def is_even(x: Array, gaps: Array, taps: int) -> Array:
@@ -25,15 +25,18 @@ def is_even(x: Array, gaps: Array, taps: int) -> Array:
 
 
 def has_no_spike(targets: Any, x: Array) -> Any:
-    """Whether most targets come near their channel's peak, if they are a signal beside x.
+    """Whether most targets of a signal come near their channel's peak, and lie past its start.
 
     A target of zero leaves an error as large as the output, which is taken to be about 1.
     """
+    if isinstance(targets, Array) and targets.shape == x.shape[:-1]:  # labels
+        targets = jnp.where(targets == -1, jnp.nan, targets.astype(x.dtype))[..., None]
     if not isinstance(targets, Array) or targets.shape[:-1] != x.shape[:-1]:
         return True
     size = jnp.abs(lax.stop_gradient(targets).astype(x.dtype))
-    least = _least(jnp.where(jnp.isnan(size), 0, size))
-    return everywhere(jnp.nansum(jnp.sign(jnp.where(size == 0, 1, size) - least), -2) >= 0)
+    votes = jnp.sign(jnp.where(size == 0, 1, size) - _least(jnp.where(jnp.isnan(size), 0, size)))
+    early = lax.broadcasted_iota(jnp.int32, size.shape, size.ndim - 2) < FIRST_SAMPLES - 1
+    return everywhere(jnp.nansum(jnp.where(early, -jnp.abs(votes), votes), -2) >= 0)
 
 
 def _least(size: Array) -> Array:

@@ -86,7 +86,8 @@ def cheapest(
     layers: Layers, recordings: int, time: int, devices: int, cut: Cut, hops: Any, prices: Prices
 ) -> Plan:
     """The block length and the methods that cost the least."""
-    if _is_plain(layers, recordings * time):
+    tiny = recordings * time * sum(math.prod(layer.shape) for layer in layers) <= MOST_PLAIN_WORK
+    if tiny or any(a.dilation > 1 and a.shape[0] > MOST_DILATED_TAPS for a in layers):
         return Plan(cut=cut)
 
     def plan(hop: int) -> tuple[float, Plan]:
@@ -138,8 +139,3 @@ def choose_cut(
     if 2 * in_recordings > in_time:
         return Cut(in_recordings, 0)
     return Cut(in_time, 1, overlap) if in_time and values >= 16 * least else Cut()
-
-
-def _is_plain(layers: Layers, samples: int) -> bool:
-    tiny = samples * sum(math.prod(layer.shape) for layer in layers) <= MOST_PLAIN_WORK
-    return tiny or any(a.dilation > 1 and a.shape[0] > MOST_DILATED_TAPS for a in layers)
