@@ -1,8 +1,4 @@
-"""Multilayer networks with a learned real delay on each synapse.
-
-A delayed synapse is a FIR filter with two taps in use, so the functions that run a network and
-find its gradient are those of `fir`. The layers add the chain rule from taps to weights and delays.
-"""
+"""Multilayer networks with a learned real delay on each synapse. `fir`'s functions run them."""
 
 from jaxassoc.delay._layers import Layer, init, to_fir
 from jaxassoc.delay._learning import clip, online_step, optimizer, train_online

@@ -1,6 +1,5 @@
 """Layers with one weight and one real delay on each synapse."""
 
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -67,7 +67,7 @@ def train_online(
     """Learn from a stream, with Δw = −η₁ ∂E/∂w and Δτ = −η₂ ∂E/∂τ at each sample.
 
     η₁ is `learning_rate`, for weights and biases, and η₂ is `delay_rate`. Both may be traced, and
-    `normalized` divides both. The other arguments and the result are those of `fir.train_online`.
+    `normalized` divides both. The rest is as in `fir.train_online`.
 
     Examples:
         >>> import jax.numpy as jnp

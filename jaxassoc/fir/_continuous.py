@@ -32,7 +32,7 @@ def continuous_neuron(
     """Neurons whose synapses filter in continuous time: y(t) = φ(Σᵢ ∫ hᵢ(λ) xᵢ(t − λ) dλ − θ).
 
     The signal starts at time 0, so λ runs from 0 to min(t, duration). The integral is by
-    Gauss–Legendre quadrature, which is exact to rounding for smooth functions.
+    Gauss–Legendre quadrature, exact to rounding for smooth functions. It gives (time, outputs).
 
     Args:
         response: h. From a vector of n lags, it gives (n,), (n, inputs) or (n, inputs, outputs).
@@ -42,9 +42,6 @@ def continuous_neuron(
         threshold: θ: one number, or one for each output.
         activation: φ, as in `init`.
         nodes: Of the quadrature. Use more for functions that jump, or oscillate over 30 times.
-
-    Returns:
-        The output, shape (time, outputs).
 
     Examples:
         >>> v = continuous_neuron(lambda s: jnp.exp(-s), jnp.ones_like, [1], 5, activation="linear")

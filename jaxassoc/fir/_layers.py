@@ -84,7 +84,7 @@ def init(
     output_activation: Activation = "linear",
     dtype: Any = float,
 ) -> tuple[Layer, ...]:
-    """A FIR network with random weights of variance 1 / (taps · inputs), and zero biases.
+    """A tuple of layers, with random weights of variance 1 / (taps · inputs) and zero biases.
 
     Args:
         key: A JAX random key.
@@ -96,9 +96,6 @@ def init(
             function that acts on each element alone.
         output_activation: Of the output units.
         dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
-
-    Returns:
-        A tuple of layers, each with `.weights` (taps, inputs, outputs) and `.bias`.
 
     Examples:
         >>> [layer.weights.shape for layer in init(jax.random.key(0), (1, 8, 2), taps=(5, 3))]

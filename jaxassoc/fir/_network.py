@@ -1,6 +1,7 @@
 """Whole signals through a network, and their errors back through it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
@@ -25,9 +26,8 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
     """Run a network over whole signals. Every delay line starts at zero.
 
     Layer upon layer, y(t) = φ(Σₗ x(t − l) weights[l] + bias). A sample that is NaN or infinite
-    makes the outputs that read it NaN, and no others. The layers may have learned delays.
-
-    x is (..., time, inputs), and the result (..., time, outputs), in the floating dtype of x.
+    makes the outputs that read it NaN, and no others. From x (..., time, inputs) it gives
+    (..., time, outputs), in the floating dtype of x.
 
     Examples:
         >>> from jaxassoc import fir
@@ -50,8 +50,7 @@ def temporal_backprop(
     Args:
         layers: The network.
         x: Inputs, shape (..., time, inputs).
-        targets: Desired outputs, shape (..., time, outputs), NaN where there is none. Or
-            whatever another loss takes, such as labels.
+        targets: Desired outputs (..., time, outputs), NaN for none; or what another loss takes.
         loss: `loss(outputs, targets) -> E`, on all that `apply` gives. By default ½ Σ (d − y)².
 
     Returns:
@@ -156,7 +155,9 @@ def _output(layers: Layers, x: Array, plan: Plan) -> Array:
 def _passes(layers: Layers, x: Array, plan: Plan) -> tuple[Array, Callable[[Array], list[Any]]]:
     """The output, and the function from its errors to the gradient."""
     if plan.methods:
-        return blocks.passes(layers, x, plan.hop, plan.methods)
+        cut = partial(blocks.to_blocks, hop=plan.hop)
+        y, kept = equations.forward(layers, cut(x), blocks.synapses, plan.methods, axis=1)
+        return blocks.from_blocks(y, x.shape[:-1]), lambda e: equations.backward(kept, cut(e))[1]
     synapses = polyphase.synapses if plan.polyphase else equations.fir_synapses
     y, kept = equations.forward(layers, x, synapses)
-    return y, lambda errors: equations.backward(kept, errors)[1]
+    return y, lambda e: equations.backward(kept, e)[1]

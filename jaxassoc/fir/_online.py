@@ -38,13 +38,12 @@ def train_online(
 
     A hidden δ needs later δ of the layer above. So each layer waits D samples, the span of the
     layers above it, and at time t does weights[l] += η x(t − D − l)ᵀ δ(t − D) (Wan; Haykin, chapter
-    13). One linear layer with no bias is the LMS filter. It learns around gaps.
+    13). One linear layer with no bias is the LMS filter: start it at zero. It learns around gaps.
 
     Args:
         layers: The network.
         x: Inputs, shape (time, inputs).
-        targets: Desired outputs, shape (time, outputs), NaN where there is none. Or for each
-            sample, whatever another loss takes.
+        targets: Desired outputs (time, outputs), NaN for none; or what another loss takes.
         learning_rate: η. It may be traced.
         normalized: Divide each unit's rate by the summed squares of what it reads, the bias's 1
             included. That makes LMS into NLMS, which is stable for η below 2 at any scale.

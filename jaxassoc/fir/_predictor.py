@@ -44,9 +44,8 @@ def predictor(
 def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
     """The inputs and targets on which a network learns to predict a series one step ahead.
 
-    They are x(t − 1) and x(t), both shaped like x (..., time, channels), which may have gaps. A
-    target is NaN, and so left out, unless the `lags` samples before it are all known. `lags` is the
-    network's receptive field.
+    They are x(t − 1) and x(t), both shaped like x (..., time, channels). A target is NaN, and so
+    left out, unless the `lags` samples before it, the network's receptive field, are all known.
 
     Examples:
         >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]

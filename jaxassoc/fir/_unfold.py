@@ -4,13 +4,13 @@ import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
 from jaxassoc._core.jax import jit
@@ -26,9 +26,8 @@ class Unfolded:
     """A static network, from one receptive field of input to the present output.
 
     Attributes:
-        copies: For each layer of the FIR network, its copies: `.weights` has shape (copies, taps,
-            inputs, outputs) and `.bias` (copies, outputs). So `copies[k].weights[c, l, i, j]` is a
-            copy of the shared weight `layers[k].weights[l, i, j]`.
+        copies: The layers, with a first axis of copies: `copies[k].weights[c]` is a copy of the
+            shared `layers[k].weights`, and likewise `.bias`.
         direction: "forward" or "backward".
     """
 
@@ -69,9 +68,7 @@ def unfolded_size(
     *,
     dilations: int | Sequence[int] = 1,
 ) -> int:
-    """The number of weights that `unfold` would make, without making them.
-
-    The arguments are those of `init` and `unfold`.
+    """The number of weights that `unfold` would make of `init`'s network, without making them.
 
     Examples:
         >>> [unfolded_size((5, 5, 5, 1), 11, way) for way in ("forward", "backward")]
@@ -80,22 +77,15 @@ def unfolded_size(
     sizes = as_sizes(sizes)
     taps = as_counts("taps", taps, len(sizes) - 1)
     copies = _count_copies(taps, as_counts("dilations", dilations, len(taps)), direction)
-    factors = zip(copies, taps, sizes[:-1], sizes[1:], strict=True)
-    return sum(map(math.prod, factors))
+    return sum(map(math.prod, zip(copies, taps, sizes[:-1], sizes[1:], strict=True)))
 
 
 def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfolded:
-    """Replace the delays of a FIR network by copies of its units.
+    """Replace the delays of a FIR network by copies of its units, for `apply_unfolded`.
 
-    Args:
-        layers: The network.
-        direction: "forward" keeps one copy of a unit for each time at which it is needed, and grows
-            as delays × weights. "backward" gives each tap its own copy of all below it, and grows
-            geometrically with depth.
-        max_weights: A larger network is refused before anything is allocated.
-
-    Returns:
-        A static network for `apply_unfolded` and `backprop_unfolded`, with `.num_weights`.
+    "forward" keeps one copy of a unit for each time at which it is needed, and grows as delays ×
+    weights. "backward" gives each tap its own copy of all below it, and grows geometrically with
+    depth. More than `max_weights` are refused before anything is allocated.
 
     Examples:
         >>> from jaxassoc import fir
@@ -183,11 +173,9 @@ def _unfold(layers: Layers, direction: str, max_weights: int) -> Unfolded:
             f"The {direction} unfolding has {size:,} weights, but the limit is {max_weights:,}. "
             "Raise max_weights, unfold forward, or use temporal_backprop, which needs no copies."
         )
-
-    def copy(layer: Layer, count: int) -> Layer:
-        return jax.tree.map(lambda a: jnp.broadcast_to(a, (count, *a.shape)), layer)
-
-    return Unfolded(tuple(map(copy, layers, _count_copies(taps, dilations, direction))), direction)
+    counts = zip(layers, _count_copies(taps, dilations, direction), strict=True)
+    copies = (jax.tree.map(partial(lax.broadcast, sizes=(n,)), layer) for layer, n in counts)
+    return Unfolded(tuple(copies), direction)
 
 
 def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:

@@ -186,6 +186,21 @@ def test_a_runaway_has_diverged_before_it_overflows_and_a_burst_has_not(scale, l
     assert (bool(wild.diverged), bool(calm.diverged)) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("rate", "gain", "wild"), [(2.2, 1, True), (1.9, 1, False), (1, 1e-5, False)]
+)
+def test_a_slow_runaway_shows_in_chunks_of_two_samples(rate, gain, wild):
+    layers, state = randomised(lambda: fir.init(KEY, (1, 1), 8, bias=False)), None
+    for x, d in zip(*(a[:600].reshape(-1, 2, 1) for a in (NOISE, gain * echo(NOISE))), strict=True):
+        layers, _, state, diverged = fir.train_online(
+            layers, x, d, rate, normalized=True, state=state
+        )
+        if diverged:
+            break
+    assert diverged == wild
+    assert np.abs(layers[0].weights).max() < 1e3
+
+
 def test_huge_weights_have_diverged_behind_saturated_units_too():
     layers = randomised(lambda: fir.init(KEY, (2, 2), 2, output_activation="tanh"))
     first = fir.train_online(layers, X, TARGETS / 4, 1e12)

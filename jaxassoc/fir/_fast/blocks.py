@@ -16,18 +16,10 @@ from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.signals import delayed, pad_time
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._fast import fft
-from jaxassoc.fir._layers import Layer, Layers
+from jaxassoc.fir._layers import Layer
 
 Backward: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """From δ at a filter bank's output: Σₜ x(t − l)ᵀ δ(t) for each lag, and δ filtered backward."""
-
-
-def passes(
-    layers: Layers, x: Array, hop: int, methods: tuple[str, ...]
-) -> tuple[Array, Callable[[Array], list[Any]]]:
-    """The output, and the function from its errors to the gradient."""
-    y, kept = equations.forward(layers, to_blocks(x, hop), synapses, methods, axis=1)
-    return from_blocks(y, x.shape[:-1]), lambda e: equations.backward(kept, to_blocks(e, hop))[1]
 
 
 def synapses(layer: Layer, x: Array, method: str) -> tuple[Array, equations.WayBack]:

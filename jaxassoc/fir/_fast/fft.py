@@ -30,10 +30,8 @@ def filter_signal(weights: Array, x: Array) -> tuple[Array, Any]:
         a = a.reshape(len(a), recordings, frames * stride)[..., :time]
         return jnp.moveaxis(a.reshape(len(a), recordings, blocks, hop), -1, 0)
 
-    framed = to_frames(x)
-    spectra = jnp.fft.rfft(
-        jnp.concatenate([delayed(framed[..., stride - memory :], 1), framed], -1)
-    )
+    new = to_frames(x)
+    spectra = jnp.fft.rfft(jnp.concatenate([delayed(new[..., stride - memory :], 1), new], -1))
     gains = jnp.fft.rfft(jnp.moveaxis(weights, 0, -1), size)
 
     def backward(delta: Array) -> tuple[Array, Array]:

@@ -1,7 +1,6 @@
 """How a network is filtered: the one place where the plain equation or a fast path is chosen."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -43,12 +42,7 @@ class Plan(NamedTuple):
 
 
 def planned(
-    function: Callable[[Plan], Any],
-    layers: Layers,
-    x: Array,
-    gaps: Array,
-    targets: Any = None,
-    forced: Plan | None = None,
+    function: Any, layers: Layers, x: Array, gaps: Array, targets: Any, forced: Plan | None
 ) -> Any:
     """`function(plan)`, with the best plan for this device that is safe for these signals."""
 

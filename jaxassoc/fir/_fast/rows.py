@@ -1,6 +1,5 @@
 """A small FIR layer with a row for each unit. Long rows make the loops of one sample fast."""
 
-
 from dataclasses import dataclass, field
 from typing import Self
 

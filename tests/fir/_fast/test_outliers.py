@@ -20,8 +20,10 @@ plans = pytest.mark.parametrize("plan", [Plan(1, ("fft",)), Plan(17, ("dft",))],
 
 @plans
 @settings(max_examples=30)
+@example(1, 200, 1e6)
+@example(3, 200, 1e12)
 @example(4, 200, 1e6)
-@given(st.integers(4, 199), st.integers(1, 200), sizes)
+@given(st.integers(1, 199), st.integers(1, 200), sizes)
 def test_padding_or_a_spike_reaches_only_the_outputs_that_read_it(plan, start, length, size):
     x = X.copy()
     x[start : start + length, 0] = size
@@ -45,6 +47,13 @@ def test_a_huge_target_moves_only_the_taps_that_read_something(plan, others):
     targets[5, 0] = 1e12
     huge, usual = (_backprop(LAYERS, X, d, squared_error, plan)[1][0] for d in (targets, others))
     assert_close(np.asarray(huge.weights)[6:], np.asarray(usual.weights)[6:], 1e-4)
+
+
+@plans
+def test_padding_after_two_samples_leaves_their_gradient(plan):
+    x, targets = X.copy(), TARGETS.copy()
+    x[2:], targets[2:] = 1e6, np.nan
+    assert_close(*(_backprop(LAYERS, a, targets, squared_error, plan) for a in (x, X)))
 
 
 def test_a_huge_target_reaches_only_the_local_gradients_that_read_it():
