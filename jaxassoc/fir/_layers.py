@@ -47,7 +47,7 @@ class Layer:
         """The impulse response of every synapse."""
         return self.weights
 
-    def reads(self) -> None:
+    def reads(self) -> Any:
         """A mask of the taps that are read, or None for all: a NaN under others is harmless."""
 
     def gradient(self, filters: Array, bias: Array) -> Self:

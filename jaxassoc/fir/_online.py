@@ -1,6 +1,5 @@
 """On-line learning in a FIR network, by the causal form of temporal backpropagation."""
 
-from functools import partial
 from typing import Any, TypeAlias
 
 import jax
@@ -121,7 +120,7 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, loss, 0))
+    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, loss, 0), False)
 
 
 def learn(axes: int, carry: Any, samples: Any, loss: Loss, normalized: bool, **rates: Any) -> Any:
@@ -149,14 +148,18 @@ def _as_problem(layers: Layers, x: Any, targets: Any, loss: Loss, axes: int) -> 
 def _train(
     layers: Layers, state: OnlineState, samples: Any, loss: Loss, normalized: bool, rates: Any
 ) -> Online:
-    (net, stores), (x, targets) = _prepare(layers, state, rates), samples
+    (net, stores), (x, targets) = _prepare(layers, state), samples
     check_stream("x", x, layers[0].shape[1])
     if loss is squared_error:
         check_targets(targets, (len(x), layers[-1].shape[2]))
-    carry = (rows := as_rows(net)) or net, stores
+
+    def step(carry: tuple[Layers, OnlineState], sample: Any) -> tuple[Any, Array]:
+        stores, errors, grads = _sweep(*carry, sample, loss, normalized)
+        return (_descended(carry[0], grads, rates), stores), errors
+
+    carry, x = ((rows := as_rows(net)) or net, stores), marked(stores[0].inputs, x)
     # Several samples in a turn spare the loop most copies of its stores.
     small = sum(a.size for a in jax.tree.leaves(carry)) <= MOST_VALUES_IN_ONE_KERNEL
-    step, x = partial(_update, loss, normalized, rates), marked(stores[0].inputs, x)
     result = learn_stream(step, carry, (x, targets), loss, rates, 1 if small else 4 if rows else 2)
     taught = [(a.filters(), a.bias) for a in result.params] if rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
@@ -166,50 +169,44 @@ def _train(
 def _step(
     layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool, rates: Any
 ) -> Any:
-    carry = _prepare(layers, state, rates)
-    (net, stores), errors = _update(loss, normalized, rates, carry, _one(carry[1], *sample))
-    return (stack_like(layers, net), cast_like(stores, state)), errors
+    state, (errors, grads) = _gradient(layers, state, sample, loss, normalized)
+    return (_descended(layers, grads, rates), state), errors
 
 
-@jit("loss")
-def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss) -> Any:
-    net, stores = _prepare(layers, state)
-    stores, errors, grads = _sweep(loss, False, net, stores, _one(stores, *sample))
+@jit("loss", "normalized")
+def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool) -> Any:
+    (net, stores), (x_t, target_t) = _prepare(layers, state), sample
+    if x_t.shape != layers[0].shape[1:2]:
+        remedy = "Pass one sample of one stream; use jax.vmap for several."
+        raise shape_error("x_t", x_t, str(layers[0].shape[1:2]), remedy)
+    x_t = [a[0] for a in marked(stores[0].inputs, x_t[None])]
+    stores, errors, grads = _sweep(net, stores, (x_t, target_t), loss, normalized)
     return cast_like(stores, state), (errors, stack_like(layers, grads))
 
 
-def _prepare(layers: Layers, state: OnlineState, rates: Any = None) -> tuple[Any, Any]:
+def _prepare(layers: Layers, state: OnlineState) -> tuple[Any, Any]:
     """The checked layers and state, in one dtype."""
     check_state(state, online_state(layers), "online_state(layers)")
-    delays = any(hasattr(layer, "delays") for layer in layers)
-    if rates and delays != ("delay_rate" in rates):
-        raise ValueError(
-            "layers have delays, which need a rate of their own. Use delay.train_online or "
-            "delay.online_step, with delay_rate=0 to hold them still."
-            if delays
-            else "layers have no delays to learn. Use fir for a FIR network."
-        )
     return cast((list(layers), tuple(state)), float_dtype(layers[0].weights))
 
 
-def _one(stores: OnlineState, x_t: Array, target_t: Any) -> tuple[Any, Any]:
-    """One checked sample, with its gaps marked."""
-    if x_t.shape != stores[0].inputs.shape[1:]:
-        remedy = "Pass one sample of one stream; use jax.vmap for several."
-        raise shape_error("x_t", x_t, str(stores[0].inputs.shape[1:]), remedy)
-    return tuple(a[0] for a in marked(stores[0].inputs, x_t[None])), target_t
+def _descended(layers: Layers, grads: Layers, rates: dict[str, Any]) -> Layers:
+    """Each parameter after a step at its own rate."""
+    if any(hasattr(layer, "delays") for layer in layers) != ("delay_rate" in rates):
+        raise ValueError(
+            "layers have no delays to learn. Use fir for a FIR network."
+            if "delay_rate" in rates
+            else "layers have delays, which need a rate of their own. Use delay.train_online or "
+            "delay.online_step, with delay_rate=0 to hold them still."
+        )
+
+    def step(path: Any, w: Array, g: Array) -> Array:
+        return learned(w, g, rates["delay_rate" if path[-1].name == "delays" else "learning_rate"])
+
+    return in_range(jax.tree.map_with_path(step, layers, grads))
 
 
-def _update(loss: Loss, normalized: bool, rates: Any, carry: Any, sample: Any) -> tuple[Any, Array]:
-    def descended(path: Any, w: Array, grad: Array) -> Array:
-        name = "delay_rate" if path[-1].name == "delays" else "learning_rate"
-        return learned(w, grad, rates[name])
-
-    stores, errors, grads = _sweep(loss, normalized, *carry, sample)
-    return (in_range(jax.tree.map_with_path(descended, carry[0], grads)), stores), errors
-
-
-def _sweep(loss: Loss, normalized: bool, layers: Layers, stores: OnlineState, sample: Any) -> Any:
+def _sweep(layers: Layers, stores: OnlineState, sample: Any, loss: Loss, normalized: bool) -> Any:
     """One sample forward and its δ backward: the next stores, the errors and the gradient."""
     (x_t, near_gap), target_t = sample
     y, lines = x_t.astype(layers[0].weights.dtype), [store.inputs for store in stores]
