@@ -63,7 +63,7 @@ def continuous_neuron(
             f"signal has {x.shape[2]} inputs and response has {h.shape[2]}. "
             "Give each input an impulse response."
         )
-    v = convolution_integral(h, x, half * widths)
+    v = finite_or_nan(convolution_integral(h, x, half * widths))
     return activate(activation, v + _bias(threshold, h)[None])[0]
 
 
@@ -95,12 +95,12 @@ def from_impulse_response(
         )
     taps = math.floor(duration / dt + 1e-3) + 1  # 0.3 / 0.1 falls just short of 3
     lags = jnp.asarray(np.minimum(np.arange(taps) * dt, duration), dtype)
-    h = _sample("response", response, lags, 3)
+    h = finite_or_nan(_sample("response", response, lags, 3))
     return (Layer(sampled_weights(h, float(dt)), _bias(threshold, h), activation),)
 
 
 def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: int) -> Array:
-    """A function's values at these times, with `rank − 1` more axes, and infinities as NaN."""
+    """A function's values at these times, with `rank − 1` more axes."""
     values = jnp.asarray(as_float(function(at.ravel()), name), at.dtype)
     values = values if values.ndim else jnp.broadcast_to(values, at.size)
     if values.ndim > rank or len(values) != at.size:
@@ -108,7 +108,7 @@ def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: 
             f"{name} gave shape {values.shape} for {at.size} times, but must give one row for "
             f"each, and at most {rank} axes. Wrap a function of a single time in jax.vmap."
         )
-    return finite_or_nan(values).reshape(at.shape + (*values.shape, 1, 1)[1:rank])
+    return values.reshape(at.shape + (*values.shape, 1, 1)[1:rank])
 
 
 def _bias(threshold: ArrayLike, h: Array) -> Array:
