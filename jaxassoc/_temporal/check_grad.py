@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import as_float, as_setting, float_dtype
+from jaxassoc._core.inputs import as_setting, float_dtype
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.losses import Loss, as_data, check_any_target, squared_error
+from jaxassoc._temporal.losses import Loss, as_data, as_params, check_any_target, squared_error
 from jaxassoc._temporal.signals import cast_like
 from jaxassoc._temporal.train import Rule
 
@@ -69,7 +69,7 @@ def check_grad(
     """
     x, targets = as_data(x, "x"), as_data(targets, "targets")
     usable = check_any_target("targets", targets)
-    params = jax.tree.map(partial(as_float, name="params"), params)
+    params = as_params(params)
     floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind == "f"]
     wide = all(float_dtype(a) == jnp.float64 for a in floats)
     tolerance = (

@@ -12,10 +12,11 @@ import optax
 from jax import Array, lax
 
 from jaxassoc._core import loops, optimize
-from jaxassoc._core.inputs import as_count, as_float, is_traced
+from jaxassoc._core.inputs import as_count, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.progress import progress_bar
 from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.losses import as_params
 from jaxassoc._temporal.online import diverged, in_range
 from jaxassoc._temporal.signals import cast_like
 
@@ -88,7 +89,7 @@ def descend(
         raise ValueError(
             f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."
         )
-    params = jax.tree.map(partial(as_float, name="params"), params)
+    params = as_params(params)
     start, stretch, whole = _compiled(gradient, settings, optimizer)
     given = jax.tree.map(jnp.asarray, (data, validation, wait))
     first = start(Run(np.int32(0), params, optimizer_state, state), *given)

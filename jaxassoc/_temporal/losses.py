@@ -52,7 +52,8 @@ def cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
 def sequence_cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
     """The cross-entropy of each recording's mean output, summed.
 
-    Outputs that are NaN, as those of padding are, stay out of the mean. The class that a network
+    Outputs that are NaN, as those of padding and gaps are, stay out of the mean, and a recording
+    that has no others stays out of the sum. If that leaves none, E is NaN. The class that a network
     gives to a recording is `jnp.nanmean(outputs, -2).argmax(-1)`.
 
     Args:
@@ -154,6 +155,18 @@ def as_data(data: Any, name: str) -> Any:
     return jax.tree.map(convert, data, is_leaf=is_array)
 
 
+def as_params(params: Any) -> Any:
+    """A pytree of floating arrays."""
+    for path, leaf in jax.tree.leaves_with_path(params):
+        if callable(leaf):
+            raise ValueError(
+                f"params{jax.tree_util.keystr(path)} is a function, but must be an array. Pass the "
+                "arrays of eqx.partition(model, eqx.is_inexact_array), and combine the two parts "
+                "in the rule."
+            )
+    return jax.tree.map(lambda leaf: as_float(leaf, "params"), params)
+
+
 def check_any_target(name: str, targets: Any) -> Any:
     """Refuse targets that are all NaN, or all the label −1. If they are traced, say whether not."""
     given: Any = not jax.tree.leaves(targets)
@@ -186,6 +199,8 @@ def _cross_entropy(y: Array, labels: Array) -> Array:
 def _sequence_cross_entropy(y: Array, labels: Array) -> Array:
     counts = jnp.sum(~jnp.isnan(y), -2).astype(y.dtype)
     means = jnp.nansum(y, -2) / jnp.maximum(counts, 1)
+    heard = (counts > 0).all(-1)
+    labels = jnp.where(heard | ~heard.any(), labels.astype(y.dtype), -1)
     return _cross_entropy(jnp.where(counts > 0, means, jnp.nan), labels)
 
 

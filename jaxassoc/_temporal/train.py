@@ -55,7 +55,8 @@ def train(
         optimizer: Any optax optimizer, also one that needs the loss, such as `optax.lbfgs()`.
         steps: The number of updates.
         key: Needed by `batch_size` and `augment`.
-        batch_size: Draw this many rows of the first axis for each update, with replacement.
+        batch_size: Draw this many recordings, or rows of a table, from the first axis for each
+            update, with replacement.
         augment: `augment(key, x, targets) -> (x, targets)`, called afresh for each update, for
             example to add noise to the input.
         validation: Other `(x, targets)`, whose loss is taken after each update. The result then
@@ -83,7 +84,7 @@ def train(
         raise ValueError("key is None, but batch_size and augment need one: jax.random.key(0).")
     if batch_size is not None:
         batch_size = as_count("batch_size", batch_size)
-        _check_rows(x, targets)
+        _check_rows(params, x, targets)
     if patience is not None and validation is None:
         raise ValueError("validation is None, but patience needs it: validation=(x, targets).")
     held = None
@@ -118,7 +119,7 @@ def _sampled_gradient(
     if key is not None:
         rows_key, augment_key = jax.random.split(jax.random.fold_in(key, draws + step))
         if batch_size is not None:
-            count = len(jax.tree.leaves(x)[0])
+            count = len(jax.tree.leaves((x, targets))[0])
             rows = jax.random.randint(rows_key, (batch_size,), 0, count, jnp.int32)
             x, targets = jax.tree.map(lambda a: a[rows], (x, targets))
         if augment is not None:
@@ -127,16 +128,24 @@ def _sampled_gradient(
     return state, jnp.asarray(loss), grads
 
 
-def _check_rows(x: Any, targets: Any) -> None:
+def _check_rows(params: Any, x: Any, targets: Any) -> None:
     """Refuse data from which rows cannot be drawn, such as the samples of one signal."""
+
+    def reads_time(part: Any) -> bool:
+        return type(part).__module__.startswith(("jaxassoc.fir", "jaxassoc.delay", "jaxassoc.rnn"))
+
+    x_shape, targets_shape = jax.tree.map(jnp.shape, (x, targets))
+    temporal = any(map(reads_time, jax.tree.leaves(params, is_leaf=reads_time)))
+    if temporal and all(a.ndim < 3 for a in jax.tree.leaves(x)):
+        raise ValueError(
+            f"x has shape {x_shape}, but batch_size needs (recordings, time, channels) for this "
+            "network. Cut a single recording into pieces first."
+        )
     rows = {a.shape[:1] for a in jax.tree.leaves((x, targets))}
-    one_signal = hasattr(x, "ndim") and x.ndim < 3 and x.dtype.kind == "f"
-    if one_signal or len(rows) != 1 or rows == {()}:
-        x_shape, targets_shape = jax.tree.map(jnp.shape, (x, targets))
+    if len(rows) != 1 or rows == {()}:
         raise ValueError(
             f"x has shape {x_shape} and targets {targets_shape}, but batch_size needs the same "
-            "recordings along the first axis of both, as in (recordings, time, channels). "
-            "Cut a single recording into pieces first."
+            "recordings or rows along the first axis of every array."
         )
 
 

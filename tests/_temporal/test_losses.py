@@ -104,3 +104,11 @@ def test_data_keep_their_structure_and_their_integers():
 def test_errors_name_the_argument_and_the_remedy(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_recording_that_a_gap_leaves_no_output_counts_as_if_it_had_no_label():
+    spoiled = np.array(Y)
+    spoiled[1] = np.nan
+    got = signal(sequence_cross_entropy, spoiled, np.uint8([0, 1]))
+    expected = signal(sequence_cross_entropy, Y, np.array([0, -1]))
+    close((got[0], *got[1].ravel()), (expected[0], *expected[1].ravel()))

@@ -12,7 +12,7 @@ import numpy as np
 import optax
 import pytest
 
-from jaxassoc import cross_entropy, load, save, squared_error, train
+from jaxassoc import cross_entropy, delay, fir, load, rnn, save, squared_error, train
 from jaxassoc._temporal.loop import KEPT_LOOPS
 from tests.temporal import KEY, assert_close, signal
 
@@ -106,12 +106,30 @@ def test_the_bar_shows_only_when_wanted_and_watched(capsys, monkeypatch, termina
         ({"batch_size": 2, "key": KEY, "targets": TARGETS[1:]}, "the same recordings"),
         ({"steps": 0}, "steps is 0"),
         ({"batch_size": 2}, "key is None"),
-        ({"batch_size": 2, "key": KEY, "x": X[0]}, "Cut a single recording"),
     ],
 )
 def test_errors_name_the_argument_and_the_remedy(changes, message):
     with pytest.raises(ValueError, match=message):
         train(RULE, START, **{"x": X, "targets": TARGETS, "optimizer": ADAM, "steps": 1, **changes})
+
+
+def test_batches_are_drawn_from_the_rows_of_a_table():
+    table = X.reshape(30, 2)
+    result = train(RULE, START, table, table * [2, 3], ADAM, 300, key=KEY, batch_size=8)
+    np.testing.assert_allclose(result.params, [2, 3], atol=1e-3)
+
+
+@pytest.mark.parametrize("x", [X[0], (100 * X[0]).astype(np.int16), {"u": X[0]}], ids=type)
+def test_batches_never_shuffle_the_time_of_a_signal(x):
+    layers = fir.init(KEY, (2, 2), taps=2)
+    for network in layers, {"net": layers}, delay.init(KEY, (2, 2), 3), rnn.init(KEY, 2, 2):
+        with pytest.raises(ValueError, match="Cut a single recording"):
+            train(RULE, network, x, TARGETS[0], ADAM, 1, key=KEY, batch_size=2)
+
+
+def test_a_function_among_the_parameters_is_named():
+    with pytest.raises(ValueError, match=r"params\['f'\] is a function.*partition"):
+        train(RULE, {"w": START, "f": jnp.tanh}, X, TARGETS, ADAM, 1)
 
 
 def test_the_bar_needs_no_error_stream(monkeypatch):
