@@ -2,16 +2,17 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float
 from jaxassoc._core.jax import jit
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
 from jaxassoc._temporal.loop import Trained, descend
-from jaxassoc._temporal.losses import Loss, squared_error
+from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, squared_error
 from jaxassoc._temporal.signals import (
     cast_like,
     pad_time,
@@ -19,7 +20,7 @@ from jaxassoc._temporal.signals import (
     usable,
 )
 from jaxassoc.rnn._equations import as_network, backward, forward, gradient, unit_errors
-from jaxassoc.rnn._errors import as_objective, output_error
+from jaxassoc.rnn._errors import as_objective, check_rows, output_error
 from jaxassoc.rnn._loop import Loop, with_loop
 from jaxassoc.rnn._network import Network, as_state, start
 from jaxassoc.rnn._running import as_parallel, without_gaps
@@ -58,7 +59,6 @@ def bptt(
         E and a gradient shaped like `params`, both summed over the leading axes.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3)
         >>> error, grads = rnn.bptt(params, [[0], [0]], [[jnp.nan], [2]])
@@ -84,7 +84,6 @@ def local_gradients(
     Its size along time shows how far back an error is felt, and whether it vanishes or explodes.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import rnn
         >>> params = rnn.init(jax.random.key(0), 1, 3, gain=0.5)
         >>> delta = rnn.local_gradients(params, [[0], [0], [0]], [[jnp.nan], [jnp.nan], [2]])
@@ -104,6 +103,7 @@ def train_epochs(
     *,
     passes: int = 1,
     carry: bool = True,
+    loss: Loss = squared_error,
     optimizer_state: Any = None,
     progress: bool = True,
 ) -> Trained:
@@ -113,11 +113,12 @@ def train_epochs(
         params: The network to start from.
         u: Inputs, shape (..., time, inputs).
         targets: Desired outputs, as in `bptt`.
-        optimizer: Any first-order optax optimizer.
+        optimizer: Any optax optimizer.
         epoch: The number of samples in an epoch. The last one may be shorter.
         passes: How many times to go through the recording, each time from `initial_state`.
         carry: Start each epoch from the state in which the last one ended, which is truncated BPTT.
             If False, every epoch restarts from `initial_state`.
+        loss: As in `bptt`, for one epoch. Its targets need a row for each sample.
         optimizer_state: That of an earlier result, to go on from it.
         progress: Show a bar on a terminal or in a notebook.
 
@@ -125,19 +126,25 @@ def train_epochs(
         As `jaxassoc.train`, with one loss for each epoch of each pass.
 
     Examples:
-        >>> import jax
         >>> from jaxassoc import rnn
         >>> params, u = rnn.init(jax.random.key(0), 1, 3), jnp.ones((25, 1))
         >>> rnn.train_epochs(params, u, u / 2, optax.sgd(0.01), epoch=10, passes=2).losses.shape
         (6,)
     """
-    u, _, targets = as_objective(params, u, squared_error, targets)
-    time = as_count("the length of u", u.shape[-2])
+    u, targets = as_float(u, "u"), as_data(targets, "targets")
+    check_rows(u, targets)
+    time, axis = as_count("the length of u", u.shape[-2]), u.ndim - 2
     epoch = min(as_count("epoch", epoch), time)
-    epochs = -(-time // epoch)
-    data = pad_time(u, epochs * epoch), pad_time(targets, epochs * epoch, jnp.nan)
+    if loss in (squared_error, cross_entropy):  # these skip NaN, which can fill the last epoch
+        targets = as_objective(params, u, loss, targets)[2]
+        spare = [(0, -time % epoch * (i == axis)) for i in range(targets.ndim)]
+        targets = jnp.pad(as_float(targets, "targets"), spare, constant_values=jnp.nan)
+    elif time % epoch:
+        raise ValueError(f"epoch is {epoch}, but must divide the {time} samples for this loss.")
+    epochs, first = -(-time // epoch), _cut((u, targets), 0, epoch)
+    settings = epoch, bool(carry), as_objective(params, first[0], loss, first[1])[1]
+    data = pad_time(u, epochs * epoch), targets
     steps, state = epochs * as_count("passes", passes), _start(params, None, u)
-    settings = epoch, bool(carry)
     return descend(
         _epoch_gradient, settings, params, state, data, optimizer, optimizer_state, steps, progress
     )
@@ -146,16 +153,18 @@ def train_epochs(
 _start = jit()(start)
 
 
-def _epoch_gradient(
-    settings: tuple[int, bool], params: Network, state: Array, data: Any, step: Array
-) -> tuple[Array, Array, Network]:
-    epoch, carry = settings
+@jit("epoch")
+def _cut(data: Any, index: Any, epoch: int) -> Any:
+    axis = data[0].ndim - 2
+    return jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, index * epoch, epoch, axis), data)
+
+
+def _epoch_gradient(settings: Any, params: Network, state: Array, data: Any, step: Array) -> Any:
+    epoch, carry, loss = settings
     index = step % (data[0].shape[-2] // epoch)
-    u, targets = (lax.dynamic_slice_in_dim(a, index * epoch, epoch, -2) for a in data)
-    restart = (index == 0) | (not carry)
-    return _epoch(params, u, targets, jnp.where(restart, start(params, None, u), state), restart)[
-        :3
-    ]
+    (u, targets), restart = _cut(data, index, epoch), (index == 0) | (not carry)
+    state = jnp.where(restart, start(params, None, u), state)
+    return _epoch(params, u, targets, state, restart, None, loss)[:3]
 
 
 @jit("truncate", "loss", "parallel", summed=True)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -23,6 +24,16 @@ def as_objective(
     if loss is squared_error:
         check_visible(params, u, targets)
     return u, loss, targets
+
+
+def check_rows(u: Array, targets: Any) -> None:
+    """Refuse targets that cannot be cut along time as the inputs are."""
+    if u.ndim < 2:
+        check_signal("u", u, 1)
+    for leaf in jax.tree.leaves(targets):
+        if leaf.shape[: u.ndim - 1] != u.shape[:-1]:
+            expected = f"({', '.join(map(str, u.shape[:-1]))}, ...)"
+            raise shape_error("targets", leaf, expected, "Give one for each sample.")
 
 
 def count_outputs(params: Network) -> int:

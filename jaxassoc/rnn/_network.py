@@ -91,7 +91,7 @@ def init(
     """
     inputs, units = as_count("inputs", inputs, 0), as_count("units", units)
     outputs = None if outputs is None else as_count("outputs", outputs)
-    check_activation("activation", activation)
+    check_activation("activation", activation, units)
     gain, shares = as_setting("gain", gain, 0), _as_leak(leak, units)
     arrays = _draw(as_key(key), gain, inputs, units, outputs, bool(learn_initial), dtype)
     return replace(arrays, leak=shares, activation=activation)
@@ -155,10 +155,17 @@ def check_network(params: Network) -> None:
     """Refuse what is not a single recurrent network."""
     if not isinstance(params, Network):
         raise ValueError(f"params is a {type(params).__name__}, but must come from rnn.init.")
-    units = params.bias.shape[-1]
-    if params.recurrent.shape != (units, units):
-        remedy = "Use jax.vmap for a stack of networks."
-        raise shape_error("params.recurrent", params.recurrent, str((units, units)), remedy)
+    arrays = {k: a for k, a in vars(params).items() if k not in ("leak", "activation")}
+    if not all(a is None or (hasattr(a, "shape") and np.isrealobj(a)) for a in arrays.values()):
+        raise ValueError("params hold lists or complex numbers, but must hold real arrays.")
+    units, outputs = params.bias.shape[-1:], getattr(params.readout, "shape", ())[-1:]
+    shapes = 2 * units, params.input.shape[:1] + units, units, units + outputs, outputs, units
+    for (name, array), shape in zip(arrays.items(), shapes, strict=True):
+        if array is not None and array.shape != shape:
+            remedy = "Index weights from → to, and use jax.vmap for a stack of networks."
+            raise shape_error(f"params.{name}", array, str(shape), remedy)
+    if params.leak != 1:
+        _as_leak(params.leak, *units)
 
 
 def start(params: Network, state: Array | None, u: Array) -> Array:

@@ -31,7 +31,14 @@ from jaxassoc.rnn._equations import (
     sensitivities,
     unit_errors,
 )
-from jaxassoc.rnn._errors import as_objective, check_visible, count_outputs, output_error, visible
+from jaxassoc.rnn._errors import (
+    as_objective,
+    check_rows,
+    check_visible,
+    count_outputs,
+    output_error,
+    visible,
+)
 from jaxassoc.rnn._loop import PLAIN
 from jaxassoc.rnn._network import Network, check_network, initial_state, start
 from jaxassoc.rnn._running import without_gaps
@@ -192,6 +199,7 @@ def _as_sample_loss(
     if not stream or loss in (squared_error, cross_entropy):
         return as_sample_loss(loss, targets, shape, u.dtype, 0)
     targets = as_data(targets, "targets")
+    check_rows(u, targets)
     one = jax.tree.map(lambda a: a.take(0, u.ndim - 2), targets)
     return as_sample_loss(loss, one, (*shape[:-2], shape[-1]), u.dtype, 0)[0], targets
 

@@ -123,3 +123,11 @@ def test_a_network_that_would_blow_up_in_the_padding_does_not():
     u[:2] = 1
     for rule in rnn.bptt, rnn.rtrl:
         assert_close(rule(params, u, u), rule(params, u[:2], u[:2]))
+
+
+def test_epochs_take_labels():
+    params, labels = network(FULL), np.arange(30).reshape(3, 10) % 3 - 1
+    losses = rnn.train_epochs(params, U, labels, optax.sgd(0.0), 6, loss=cross_entropy).losses
+    y = plain_loop(params, U)[1]
+    parts = [cross_entropy(y[:, part], labels[:, part]) for part in (slice(6), slice(6, None))]
+    assert_close(losses, np.array(parts))

@@ -1,4 +1,7 @@
+from dataclasses import replace
+
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -48,6 +51,12 @@ def test_a_gap_spoils_only_its_own_future(bad):
         (lambda p: rnn.bptt(p, U, signal(3, 10, 5)), "targets has shape.*at most 4.*readout"),
         (lambda p: rnn.bptt(p, U, TARGETS[0]), "targets has shape"),
         (lambda p: rnn.bptt(network(FULL), U, TARGETS[..., :1]), r"must be \(3, 10, 2\)"),
+        (lambda p: rnn.apply(replace(p, bias=p.bias * 1j), U), "complex"),
+        (lambda p: rnn.apply(replace(p, bias=[0.0] * 4), U), "lists"),
+        (lambda p: rnn.apply(replace(p, input=p.input.T), U), r"params.input has shape \(4, 2\)"),
+        (lambda p: rnn.apply(replace(p, leak=2.0), U), "leak is 2"),
+        (lambda p: rnn.train_online(p, U, U[:, 1:], 0.1, loss=jnp.vdot), "one for each sample"),
+        (lambda p: rnn.train_epochs(p, U, U, None, 3, loss=jnp.vdot), "must divide the 10"),
         (lambda p: rnn.init(KEY, 1, 3, leak=0), "leak is 0"),
         (lambda p: rnn.init(KEY, 1, 3, leak=(0.5, 0.5)), "3 of them"),
         (lambda p: rnn.online_state(network(PLAIN, units=700)), "limit is.*bptt"),
