@@ -79,7 +79,7 @@ def check_grad(
         rule = partial(rule, loss=loss)  # type: ignore[call-arg]
     answer = rule(params, x, targets)
     got, wanted = (jax.tree.map(jnp.shape, tree) for tree in (answer, (0.0, params)))
-    if got != wanted:
+    if jax.tree.flatten(got) != jax.tree.flatten(wanted):  # a container may have no `==`
         raise ValueError(
             f"rule returned shapes {got}, but must return {wanted}: "
             "the error E, and a gradient shaped like params."

@@ -124,8 +124,10 @@ def _sampled_gradient(
             x, targets = jax.tree.map(lambda a: a[rows], (x, targets))
         if augment is not None:
             x, targets = augment(augment_key, x, targets)
-    loss, grads = rule(params, x, targets)
-    return state, jnp.asarray(loss), grads
+    match rule(params, x, targets):
+        case (loss, grads) if not isinstance(loss, tuple):
+            return state, jnp.asarray(loss), grads
+    raise ValueError("rule must return (E, grads), as jax.value_and_grad does without has_aux.")
 
 
 def _check_rows(params: Any, x: Any, targets: Any) -> None:

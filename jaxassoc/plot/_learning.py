@@ -4,16 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc import fir, rnn
 from jaxassoc._core.inputs import as_count, shape_error
 from jaxassoc._temporal.loop import Trained, Validated
+from jaxassoc._temporal.online import Online
 from jaxassoc.linear import Descent
 from jaxassoc.plot._arguments import named, on_host
 from jaxassoc.plot._canvas import INK, Axes, chart, curve, legend, whole_ticks
 
 ONLINE_POINTS, LOG_SPAN = 50, 100
 DIVERGED = 1e100  # nearer the largest float, the margins of a logarithmic axis overflow
-Online = fir.Online | rnn.Online
 
 
 def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None = None) -> Axes:

@@ -78,3 +78,17 @@ def test_any_loss_is_checked_and_handed_to_a_rule_that_takes_one():
     assert check_grad(rule, *problem, loss=cross_entropy).ok
     wrong = partial(rule, loss=lambda y, labels: 2 * cross_entropy(y, labels))
     assert not check_grad(lambda *a: wrong(*a), *problem, loss=cross_entropy).ok
+
+
+def test_the_parameters_may_be_a_pytree_that_cannot_be_compared():
+    class Gain:
+        def __init__(self, w):
+            self.w = w
+
+    jax.tree_util.register_pytree_node(Gain, lambda g: ((g.w,), None), lambda _, w: Gain(*w))
+
+    def rule(gain, x, d):
+        e = d - gain.w * x
+        return (e**2).sum() / 2, Gain(-(e * x).sum())
+
+    assert check_grad(rule, lambda gain, x: gain.w * x, Gain(0.5), [[1.0]], [[3.0]]).ok

@@ -127,6 +127,12 @@ def test_batches_never_shuffle_the_time_of_a_signal(x):
             train(RULE, network, x, TARGETS[0], ADAM, 1, key=KEY, batch_size=2)
 
 
+@pytest.mark.parametrize("rule", [lambda w, *_: w, lambda w, *_: ((w[0], w), w)])
+def test_a_gradient_alone_or_with_auxiliary_results_is_no_rule(rule):
+    with pytest.raises(ValueError, match=r"must return \(E, grads\)"):
+        train(rule, START, X, TARGETS, ADAM, 1)
+
+
 def test_a_function_among_the_parameters_is_named():
     with pytest.raises(ValueError, match=r"params\['f'\] is a function.*partition"):
         train(RULE, {"w": START, "f": jnp.tanh}, X, TARGETS, ADAM, 1)
