@@ -72,7 +72,7 @@ class StateSpaceNet(NamedTuple):
     def observe(self, provisional: Any, y: Array, prediction: Array) -> Any:
         (state, moved, v), known = provisional, y != prediction
         room = jnp.trace(state[1], axis1=1, axis2=2)[:, None, None] < jnp.trace(self.spread)
-        free = moved, state[1] + room * self.drift[None], state[2]
+        free = moved, state[1] + jnp.where(room, self.drift[None], 0), state[2]
 
         def measured() -> Any:
             each = jax.vmap(lambda x, spread: self._filter(x, spread, v, y, known))
@@ -87,9 +87,9 @@ class StateSpaceNet(NamedTuple):
         (_, expected), (a, c) = self.dynamics.step(x, v), jax.jacfwd(self.dynamics.step)(x, v)
         change, fit = jnp.zeros_like(x), jnp.zeros_like(x[0])
         for i in range(len(y)):
-            along = known[i] * matmul(spread, c[i])
+            along = jnp.where(known[i], matmul(spread, c[i]), 0)
             variance = jnp.abs(matmul(c[i], along)) + self.noise[i]
-            error = known[i] * (y[i] - expected[i] - matmul(c[i], change))
+            error = jnp.where(known[i], y[i] - expected[i] - matmul(c[i], change), 0)
             change += along * error / variance
             spread -= jnp.outer(along, along) / variance
             fit -= (error**2 / variance + jnp.log(variance)) / 2
