@@ -11,7 +11,14 @@ from jax import Array
 
 from jaxassoc._core.inputs import as_setting, float_dtype
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.losses import Loss, as_data, as_params, check_any_target, squared_error
+from jaxassoc._temporal.losses import (
+    Loss,
+    as_data,
+    as_params,
+    check_any_target,
+    on_visible,
+    squared_error,
+)
 from jaxassoc._temporal.signals import cast_like
 from jaxassoc._temporal.train import Rule
 
@@ -56,7 +63,8 @@ def check_grad(
         params: Any pytree of arrays.
         x: Inputs: an array, or a pytree of arrays.
         targets: What the loss takes. For the squared error, if they have k channels and the output
-            has more, its first k are the visible ones.
+            has more, its first k are the visible ones. So they are for any loss, in a recurrent
+            network with no readout.
         loss: `loss(outputs, targets) -> E`.
         tolerance: The largest error that passes: by default 1e-10 in float64, 1e-3 in float32.
 
@@ -85,7 +93,9 @@ def check_grad(
             "the error E, and a gradient shaped like params."
         )
     problem = params, x, targets
-    return _compare(afresh(apply), afresh(loss), answer, problem, tolerance, usable)
+    return _compare(
+        afresh(apply), afresh(on_visible(params, loss)), answer, problem, tolerance, usable
+    )
 
 
 @jit("apply", "loss")

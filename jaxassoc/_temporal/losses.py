@@ -119,7 +119,7 @@ def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tup
     if not callable(loss):
         raise ValueError(f"loss is {loss!r}, but must be a function, such as cross_entropy.")
     targets = as_data(targets, "targets")
-    if hasattr(loss, "lower") or isinstance(loss, _Known):
+    if _is_fixed(loss):
         return loss, targets
 
     def scalar(y: Array, targets: Any) -> Array:
@@ -129,6 +129,22 @@ def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tup
 
     traced = jax.make_jaxpr(jax.value_and_grad(scalar))(jax.ShapeDtypeStruct(shape, dtype), targets)
     return _Known(scalar, (str(traced), *_constants(traced))), targets
+
+
+def on_visible(params: Any, loss: Loss) -> Loss:
+    """A user's loss on the first k units, for a network with no readout and k channels of targets.
+
+    Such targets would otherwise broadcast against every unit.
+    """
+    ours = loss in (squared_error, cross_entropy, sequence_cross_entropy)
+    if ours or not callable(loss) or getattr(params, "readout", 0) is not None:
+        return loss
+
+    def visible(y: Array, d: Any) -> Array:
+        signal = getattr(d, "ndim", 0) == y.ndim and d.shape[:-1] == y.shape[:-1]
+        return loss(y[..., : d.shape[-1]] if signal and d.dtype.kind == "f" else y, d)
+
+    return _Known(visible, (loss,)) if _is_fixed(loss) else visible
 
 
 def as_data(data: Any, name: str) -> Any:
@@ -240,6 +256,11 @@ class _Known:
 
     def __call__(self, y: Array, targets: Any) -> Array:
         return self.function(y, targets)
+
+
+def _is_fixed(loss: Loss) -> bool:
+    """Whether a loss will always compute what it does now."""
+    return hasattr(loss, "lower") or isinstance(loss, _Known)
 
 
 def _constants(jaxpr: Any) -> Iterator[object]:

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxassoc import check_grad, cross_entropy, fir
+from jaxassoc import check_grad, cross_entropy, fir, rnn
 from tests.temporal import KEY, randomised, signal
 
 PROBLEM = (
@@ -92,3 +92,10 @@ def test_the_parameters_may_be_a_pytree_that_cannot_be_compared():
         return (e**2).sum() / 2, Gain(-(e * x).sum())
 
     assert check_grad(rule, lambda gain, x: gain.w * x, Gain(0.5), [[1.0]], [[3.0]]).ok
+
+
+@pytest.mark.parametrize("prepare", [lambda loss: loss, jax.jit])
+def test_any_loss_sees_only_the_visible_units_of_a_network_with_no_readout(prepare):
+    loss = prepare(lambda y, d: ((d - y) ** 2).sum() / 2)
+    problem = rnn.init(KEY, 1, 3), signal(6, 1), signal(6, 1) / 2
+    assert check_grad(lambda *given: rnn.bptt(*given), rnn.apply, *problem, loss=loss).ok
