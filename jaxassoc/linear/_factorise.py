@@ -26,8 +26,11 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
 
     With `any_units`, the rank is judged with the columns scaled alike.
     """
-    tall, peaks = x.shape[0] > x.shape[1], jnp.abs(x).max(0)
-    wide, alike = x.T if tall else x, are_alike(peaks) if any_units else True
+    tall = x.shape[0] > x.shape[1]
+    wide = x.T if tall else x
+
+    def alike(x: Array) -> Any:  # a pass over the data, which the first method is spared
+        return are_alike(jnp.abs(x).max(0)) if any_units else True
 
     def from_core(rows: Array, core: Array, trusted: Array) -> tuple[Array, Array]:
         return refined(x, y, ridge, (_transposed(core), rows) if tall else (rows.T, core)), trusted
@@ -37,20 +40,22 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
         if not (any_units and tall):
             return from_core(wide, *_invert(gram, squares != 0, ridge, rtol))
         core, trusted = _invert(gram, squares != 0, ridge, jnp.zeros_like(rtol))
-        in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (peaks == 0)
+        in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (x == 0).all(0)
         return from_core(wide, core, trusted & in_range.all())
 
-    def by_rotation(gram: Array) -> tuple[Array, Array]:
-        rows, core, trusted, dropped = _rotate(wide, gram, ridge, rtol)
-        if any_units and not tall:  # what is dropped must be noise in a small column too
+    def by_rotation(gram: Array, x: Array) -> tuple[Array, Array]:
+        rows, core, trusted, dropped = _rotate(x.T if tall else x, gram, ridge, rtol)
+        if tall:
+            trusted &= alike(x)
+        elif any_units:  # what is dropped must be noise in a small column too
             lost = (rows * rows).sum(0, where=dropped[:, None])
-            trusted &= alike | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
+            trusted &= alike(x) | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
         return from_core(rows, core, trusted)
 
     def by_equation(x: Array) -> tuple[Array, Array]:
         usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
         inverse = jnp.where(usable, equation(x, ridge, rtol), jnp.nan)
-        return refined(x, y, ridge, (inverse,)), jnp.ones_like(usable)
+        return refined(x, y, ridge, (inverse,)), jnp.ones_like(usable) & alike(x)
 
     def by_columns(x: Array) -> tuple[Array, Array]:
         sizes = magnitude(x, 0)
@@ -61,20 +66,18 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
     result = by_gram(gram := _kernels.gram(x))
     if equation is None:
         return result
-    result = _retry(result, by_rotation, gram, alike if tall else True)
-    result = _retry(result, by_equation, x, alike)
-    return _retry(result, by_columns, x, True) if any_units else result
+    result = _retry(_retry(result, by_rotation, gram, x), by_equation, x)
+    return _retry(result, by_columns, x) if any_units else result
 
 
-def _retry(last: Any, method: Any, source: Array, suits: Any) -> Any:
+def _retry(last: Any, method: Any, *sources: Array) -> Any:
     """A loop of at most one turn: under vmap, lax.cond would run the method every time."""
 
     def turn(state: Any) -> Any:
         # Depending on the loop's state stops XLA from hoisting the work out of the loop.
-        return *method(jnp.where(state[2], 0, source)), jnp.ones_like(state[2])
+        return *method(*(jnp.where(state[2], 0, a) for a in sources)), jnp.ones_like(state[2])
 
-    skip = last[1] | jnp.logical_not(suits)
-    return lax.while_loop(lambda state: ~state[2], turn, (*last, skip))[:2]
+    return lax.while_loop(lambda state: ~state[2], turn, (*last, last[1]))[:2]
 
 
 def refined(x: Array, y: Array | None, ridge: Array, factors: tuple[Array, ...]) -> Array:
