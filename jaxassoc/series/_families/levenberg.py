@@ -91,7 +91,7 @@ def levenberg_marquardt(
     for i in range(iterations):
         prior = np.broadcast_to(decay * 2.0 ** min(0, i - ramp), weights.shape)
         if equations is None:
-            noise, *scaled = _linearise(*fixed, weights.astype(dtype), starts.astype(dtype))
+            noise, *scaled = _linearise(*fixed, *(a.astype(dtype) for a in (weights, starts)))
             equations = _normal_equations(len(weights), *map(np.asarray, scaled))
         with np.errstate(all="ignore"):  # a step that overflows is refused
             trials = _steps(equations, weights, starts, prior, damping * TRIALS)
