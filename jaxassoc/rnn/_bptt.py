@@ -51,8 +51,8 @@ def bptt(
             then does a learned initial state get a gradient.
         truncate: Cut time into windows of this many samples. The state crosses from one to the
             next, but the gradient does not.
-        loss: Another E, as `loss(apply(params, u), targets)`. Only its own derivative comes from
-            automatic differentiation.
+        loss: Another E, as `loss(outputs, targets)`. Only its own derivative comes from automatic
+            differentiation. Labels, and targets of any other shape, leave all units visible.
         parallel: As in `apply`. The way back is cut into pieces too.
 
     Returns:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, shape_error
-from jaxassoc._temporal.losses import Loss, as_loss, error_signal, squared_error
+from jaxassoc._temporal.losses import Loss, as_loss, error_signal, on_visible, squared_error
 from jaxassoc._temporal.signals import check_signal, check_targets, pad_time, spoil
 from jaxassoc.rnn._equations import read
 from jaxassoc.rnn._network import Network, check_network
@@ -20,7 +20,8 @@ def as_objective(
     u = as_float(u, "u")
     check_network(params)
     check_signal("u", u, len(params.input))
-    loss, targets = as_loss(loss, targets, (*u.shape[:-1], count_outputs(params)), u.dtype)
+    shape = (*u.shape[:-1], count_outputs(params))
+    loss, targets = as_loss(on_visible(params, loss), targets, shape, u.dtype)
     if loss is squared_error:
         check_visible(params, u, targets)
     return u, loss, targets
@@ -54,7 +55,7 @@ def check_visible(params: Network, u: Array, targets: Array) -> None:
 
 
 def visible(net: Network, loss: Loss, y: Array, targets: Any) -> Array:
-    """The outputs that the loss sees. To the squared error, k targets make k units visible."""
+    """The outputs that the squared error sees. `on_visible` does the same for a user's loss."""
     return read(net, y)[..., : targets.shape[-1]] if loss is squared_error else read(net, y)
 
 

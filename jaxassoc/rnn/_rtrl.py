@@ -12,7 +12,14 @@ from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import scan, sequential
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, error_signal, squared_error
+from jaxassoc._temporal.losses import (
+    Loss,
+    as_data,
+    cross_entropy,
+    error_signal,
+    on_visible,
+    squared_error,
+)
 from jaxassoc._temporal.online import Online, as_sample_loss, learn_stream, learned
 from jaxassoc._temporal.signals import (
     affine,
@@ -195,7 +202,7 @@ def _as_sample_loss(
 ) -> tuple[Loss, Any]:
     """A loss of one sample, which is that of all the streams at once, and its targets."""
     check_network(params)
-    shape = (*u.shape[:-1], count_outputs(params))
+    loss, shape = on_visible(params, loss), (*u.shape[:-1], count_outputs(params))
     if not stream or loss in (squared_error, cross_entropy):
         return as_sample_loss(loss, targets, shape, u.dtype, 0)
     targets = as_data(targets, "targets")

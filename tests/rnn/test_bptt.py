@@ -131,3 +131,13 @@ def test_epochs_take_labels():
     y = plain_loop(params, U)[1]
     parts = [cross_entropy(y[:, part], labels[:, part]) for part in (slice(6), slice(6, None))]
     assert_close(losses, np.array(parts))
+
+
+def test_a_loss_of_ones_own_sees_only_the_visible_units():
+    def own(y, d):
+        return jnp.square(d - y).sum() / 2
+
+    params, targets = network(PLAIN), U[..., :1]
+    assert_close(rnn.bptt(params, U, targets, loss=own), rnn.bptt(params, U, targets))
+    mine, usual = (rnn.train_online(params, U, targets, 0.1, **a) for a in ({"loss": own}, {}))
+    assert_close(mine.params, usual.params)
