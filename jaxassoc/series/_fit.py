@@ -132,7 +132,8 @@ def _shifts(timeline: Timeline) -> np.ndarray:
     after = jumps(timeline.y, timeline.recording)
     rows = np.flatnonzero(after.any(axis=1))
     lasting = len(rows) <= 2 and np.all(np.diff(rows) > 2) and len(timeline.y) >= LEAST_TO_LEARN
-    return after & (lasting and not timeline.u.shape[1])
+    confirmed = not after[-2:].any()  # by a third sample
+    return after & (lasting and confirmed and not timeline.u.shape[1])
 
 
 def _check_sizes(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> None:

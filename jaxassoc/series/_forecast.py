@@ -163,7 +163,7 @@ def _with_interval(model: Model, last: State, z: Any, u: Any, level: float, flat
     xp, watched = jnp if on_device(z) else np, last.watched
     lead, age = xp.asarray(last.lead), xp.asarray(last.age)
     lead = xp.where(age > 0, lead, lead - len(model.committee.weights))  # see `blank_state`
-    seen = (xp.asarray(watched.error), xp.asarray(watched.doubt)) if watched else (None, None)
+    seen = map(xp.asarray, (watched.error, watched.doubt, watched.range)) if watched else [None] * 3
     run = Run(z, u, lead, age, *seen)
     return Forecast(*interval(model.intervals, model.output_scaling, run, level, flat))
 

@@ -150,3 +150,26 @@ def test_intervals_hold_on_short_random_walks():
     runs = [ahead(y[:30], 6) for y in walks]
     assert np.mean([held(run, y[30:]) for run, y in zip(runs, walks, strict=True)]) > 0.85
     assert np.mean([(run.upper - run.value) / np.sqrt(T[1:7]) for run in runs]) < 2 * 1.645
+
+
+@pytest.mark.parametrize("y", [[5, 6, -9999, 5, 7, 6], [5, 6, 5, 900, 6, 5]])
+def test_a_sentinel_among_few_values_is_a_gap(y):
+    assert np.abs(ahead(np.array(y, float), 3).value - 6).max() < 1.5
+
+
+def test_a_past_may_begin_with_a_run_of_sentinels():
+    got = series.forecast(wave_model(), put(Y, slice(5), -9999), 6)
+    assert got.outliers[:, 0].tolist() == [0, 1, 2, 3, 4]
+    assert rmse(got.value, WAVE[72:78]) < 0.1
+
+
+@pytest.mark.parametrize("since", [[7], 50 + 5 * noise(8), 50 + 5 * noise(14)])
+def test_a_series_that_stood_still_is_not_certain_once_it_moves(since):
+    got = ahead(np.r_[np.zeros(60), since], 3)
+    assert (got.upper - got.lower).min() > 5
+
+
+def test_growth_far_beyond_the_data_is_uncertain():
+    y = 1.05 ** T[:160] * (1 + 0.02 * noise(160))
+    got = ahead(y[:100], 60)
+    assert np.mean((got.lower <= y[100:]) & (y[100:] <= got.upper)) > 0.7

@@ -54,8 +54,10 @@ def _large(x: np.ndarray) -> float:
 def _far(x: np.ndarray) -> np.ndarray:
     """The samples at the least or the greatest value, if that is far from all the others."""
     values = np.unique(x[~np.isnan(x)])
-    if len(values) < 5:
-        return np.zeros(len(x), bool)
+    if len(values) < 5:  # too few to show a range, so their size stands in for it
+        sizes = np.sort(np.abs(values))
+        far = np.abs(x) / FAR**2 > (sizes[-2] if len(values) > 2 else np.inf)
+        return far & (far.sum() <= 0.3 * len(x))
     inner = values[-2] / 2 - values[1] / 2  # halves cannot overflow
     gaps = values[[1, -1]] / 2 - values[[0, -2]] / 2
     if not np.all(gaps / FAR > inner):  # then the other end is one of the others

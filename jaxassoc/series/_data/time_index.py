@@ -137,6 +137,11 @@ def _time_index(x: ArrayLike, name: str) -> Any:
 def _as_times(index: Any) -> Any:
     """An index of numbers, or of pandas' own kinds of time, or None."""
     pandas = sys.modules["pandas"]
+    if index.dtype.kind in "iu" and not is_pandas(index, "RangeIndex"):
+        form = "%Y%m" + "%d" * bool(index[0] > 10**6)  # 202401 and 20240131 do not count evenly
+        if re.fullmatch(r"(19|20)\d{4}(\d\d)?", str(index[0])):
+            dates = pandas.to_datetime(index.astype(str), format=form, errors="coerce")
+            return index if dates.hasnans else dates
     if index.dtype.kind in "iuf" or is_pandas(index, "DatetimeIndex", "PeriodIndex"):
         return index
     if index.dtype.kind == "m" or index.inferred_type == "timedelta":
@@ -151,6 +156,10 @@ def _as_times(index: Any) -> Any:
             pandas.to_datetime(index.astype(str), errors="coerce", dayfirst=first, utc=zoned)
             for first in ([False] if re.match(r"\d{4}", index[0]) else [False, True])
         ]
-    # 01/02 and 01/03 are a day apart or a month. Either way, the rows are placed alike.
-    readings = [times for times in readings if not times.hasnans]
-    return max(readings, key=lambda times: times.is_monotonic_increasing, default=None)
+    return max((times for times in readings if not times.hasnans), key=_evenness, default=None)
+
+
+def _evenness(times: Any) -> float:
+    """01/02 and 01/03 are a day apart or a month: the reading that rises more evenly is right."""
+    gaps = np.diff(times.asi8)
+    return gaps.min() / max(np.abs(gaps).max(), 1) if len(gaps) else 1

@@ -90,6 +90,7 @@ def following(step: TimeStep, index: Any, count: int) -> Any:
         times = last + pd.to_timedelta(np.round(1e9 * step.size) * np.arange(1, count + 1))
     elif step.unit == "month":
         times = pd.DatetimeIndex([last + pd.DateOffset(months=int(k)) for k in ahead])
+        times = times + pd.offsets.MonthEnd(0) if index.is_month_end.all() else times
     elif step.unit == "opening":
         (day,), (second,) = _days(index[-1:])
         mask, slots = step.details[0], np.array(step.details[1] or [second])

@@ -23,7 +23,8 @@ from jaxassoc.series._smoothers.fit import Smoothed, sharpness
 HANDICAP = 50
 """A learned model's squared error counts 1 + this / samples times, as the search chose by it."""
 SHIFTED = 4
-"""And so many times more after a shift of the level, which its runs were spared."""
+"""And so many times more after a shift of the level, which its runs were spared. With no run since
+then, it has earned nothing."""
 LEAST_SHARE = 0.1  # a kind with less than this gives it up to the other
 SHORT = 400
 """A model of so few rows, if it has no networks, stays in NumPy arrays and is run there."""
@@ -104,13 +105,14 @@ def _learned_share(
     times, leads = found.checks.times, found.runs.shape[1]
     theirs = np.abs(found.runs - found.checks.truth)
     ours = np.abs(smoothed.runs - smoothed.truth)[:, :leads]
-    ratio = np.zeros(theirs.shape[1:])
+    ratio = np.full(theirs.shape[1:], 1e-9)
     for first in times[times > 0].min(), np.searchsorted(timeline.fold, FOLDS - 1):
         pair = _mean(theirs[times >= first]), _mean(ours[smoothed.starts >= first])
         ratio = np.fmax(ratio, ((pair[0] + 1e-6) / (pair[1] + 1e-6)) ** 2)
     samples = len(timeline.measured)
     if found.timeline.recording[-1] > timeline.recording[-1]:
-        ratio *= SHIFTED
+        since = times >= len(timeline.y) - 1 - found.timeline.elapsed[-1]
+        ratio *= np.where(np.isnan(_mean(theirs[since])), np.inf, SHIFTED)
     odds = np.clip(ratio * (1 + HANDICAP / samples), 1e-9, 1e9) ** sharpness(samples)
     share = np.clip((1 / (1 + odds) - LEAST_SHARE) / (1 - 2 * LEAST_SHARE), 0, 1)
     return _lasting(share, smoothed.runs.shape[1])

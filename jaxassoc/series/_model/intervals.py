@@ -47,8 +47,9 @@ class Run(NamedTuple):
     u: Any  # (steps, inputs)
     lead: Any  # of the last step
     age: Any
-    error: Any  # these two as in `Watched`
+    error: Any  # these three as in `Watched`
     doubt: Any
+    range: Any
 
 
 def calibrate(
@@ -56,6 +57,8 @@ def calibrate(
 ) -> Intervals:
     """From validation runs (runs, leads, outputs), and the truth, which is NaN where unknown."""
     errors = to_roots(np, bend, runs) - to_roots(np, bend, truth)
+    # Where a series had not yet moved, it says nothing of the errors to come.
+    errors = np.where(np.cumsum(np.abs(errors) > 1e-6, axis=0) > 0, errors, np.nan)
     _, leads, outputs = errors.shape
     levels = np.array([2 * NormalDist().cdf(z) - 1 for z in DEVIATES])
     widths = np.zeros((leads, len(levels), outputs))
@@ -121,7 +124,10 @@ def _unknown(xp: Any, caution: Caution, run: Run, leads: Any, usual: Any) -> Any
     """The standard deviation of the errors that validation could not show, (steps, outputs)."""
     # Outside the range of the training data, any part of the excess may fail to come.
     low, high = caution.range[:, None]
-    level = 0.3 * xp.maximum(xp.maximum(low - run.value, run.value - high), 0)
+    if not run.u.shape[1]:  # a trend is trusted as far again as the series has come
+        least, most = run.range[:, None]
+        low, high = xp.maximum(low, 2 * least - most), xp.minimum(high, 2 * most - least)
+    level = 0.6 * xp.maximum(xp.maximum(low - run.value, run.value - high), 0)
     # An input outside its range casts doubt on all that follows it.
     excess = outside(xp, caution.input_range[:, None], xp.where(xp.isnan(run.u), 0, run.u)) - 0.1
     excess = (np.maximum.accumulate if xp is np else lax.cummax)(excess.max(axis=1, initial=0))

@@ -9,10 +9,10 @@ import numpy as np
 
 GROSS = 3.0
 """An outlier is so many times the largest step from both the last sample and its prediction."""
-PATIENCE = 2
+PATIENCE, PATIENCE_WITH_A_CODE = 2, 64
 """After so many outliers in a row, the level has moved."""
 ABSURD = 5.0
-"""So many times gross, one value that repeats is a code for a failure, however long it lasts."""
+"""So many times gross, one value that repeats is a code for a failure."""
 FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
 """How far a first sample, and an input that moves nothing, may be outside the range, in ranges."""
 ASTRAY = 0.01  # the factor on the weight of a model of levels, once the level has left its range
@@ -75,7 +75,8 @@ def screen(
     )
     repeats = (watched.skipped > 0) & (y == watched.suspect)
     coded = repeats & (xp.abs(y - last) > ABSURD * room) & (xp.abs(y - watch.zero) > room)
-    skip = known & gross & (watched.skipped < xp.where(coded, xp.maximum(age, PATIENCE), PATIENCE))
+    patience = xp.where(coded, xp.maximum(age, PATIENCE_WITH_A_CODE), PATIENCE)
+    skip = known & gross & (watched.skipped < patience)
     taken = known & ~skip
 
     plausible = ((watched.skipped > 0) & ~coded) | (xp.abs(y - last) < ABSURD**2 * room)
