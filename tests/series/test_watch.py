@@ -152,7 +152,9 @@ def test_intervals_hold_on_short_random_walks():
     assert np.mean([(run.upper - run.value) / np.sqrt(T[1:7]) for run in runs]) < 2 * 1.645
 
 
-@pytest.mark.parametrize("y", [[5, 6, -9999, 5, 7, 6], [5, 6, 5, 900, 6, 5]])
+@pytest.mark.parametrize(
+    "y", [[5, 6, -9999, 5, 7, 6], [5, 6, 5, 900, 6, 5], put([6] * 30, 28, -9999)]
+)
 def test_a_sentinel_among_few_values_is_a_gap(y):
     assert np.abs(ahead(np.array(y, float), 3).value - 6).max() < 1.5
 
@@ -173,3 +175,7 @@ def test_growth_far_beyond_the_data_is_uncertain():
     y = 1.05 ** T[:160] * (1 + 0.02 * noise(160))
     got = ahead(y[:100], 60)
     assert np.mean((got.lower <= y[100:]) & (y[100:] <= got.upper)) > 0.7
+
+
+def test_one_code_twice_a_year_apart_is_no_season():
+    assert flagged(put(Y, [19, 71], 9999))[0] == [19, 71]

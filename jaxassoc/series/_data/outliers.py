@@ -104,7 +104,7 @@ def _recur(x: np.ndarray, peaks: np.ndarray) -> bool:
     even = np.abs(gaps - cycle).max() <= 0.1 * cycle
     throughout = max(starts[0], len(x) - 1 - starts[-1]) < 1.1 * cycle
     usual = len(starts) > 2 or np.any(np.abs(cycle - YEARS) <= 0.03 * YEARS)
-    coded = np.ptp(heights) == 0 and x[starts[0]] != 0 and len(np.unique(x[~peaks])) > 2 * cycle
+    coded = np.ptp(heights) == 0 and x[starts[0]] != 0 and len(np.unique(x[~peaks])) > cycle
     return bool(even and throughout and usual and np.ptp(np.sign(heights)) == 0 and not coded)
 
 

@@ -62,7 +62,7 @@ def assemble(
 
     steps = np.nanmax(np.abs(timeline.changes(timeline.held(timeline.y))), axis=0, initial=0)
     never, error = np.full(outputs, np.inf), np.maximum(errors.model[0], 1e-5)
-    steps = np.where(steps > 0, steps, never)
+    steps = np.where(steps > 0, steps, np.where(zero, 3, never))  # a constant's unit is its size
     watch = Watch(_range(timeline.y), _range(timeline.u), steps, zero, error, never, np.int32(lags))
     committee = replace(committee, weights=weights, watch=watch)
     committee = cast(jax.tree.map(np.asarray, committee), timeline.dtype)

@@ -123,11 +123,11 @@ def interval(
 def _unknown(xp: Any, caution: Caution, run: Run, leads: Any, usual: Any) -> Any:
     """The standard deviation of the errors that validation could not show, (steps, outputs)."""
     # Outside the range of the training data, any part of the excess may fail to come.
-    low, high = caution.range[:, None]
+    (low, high), part = caution.range[:, None], 0.3
     if not run.u.shape[1]:  # a trend is trusted as far again as the series has come
-        least, most = run.range[:, None]
+        (least, most), part = run.range[:, None], 0.6
         low, high = xp.maximum(low, 2 * least - most), xp.minimum(high, 2 * most - least)
-    level = 0.6 * xp.maximum(xp.maximum(low - run.value, run.value - high), 0)
+    level = part * xp.maximum(xp.maximum(low - run.value, run.value - high), 0)
     # An input outside its range casts doubt on all that follows it.
     excess = outside(xp, caution.input_range[:, None], xp.where(xp.isnan(run.u), 0, run.u)) - 0.1
     excess = (np.maximum.accumulate if xp is np else lax.cummax)(excess.max(axis=1, initial=0))

@@ -25,7 +25,7 @@ class Watch(NamedTuple):
 
     range: Any  # (2, outputs)
     input_range: Any  # (2, inputs)
-    step: Any  # the largest, or infinity for a constant
+    step: Any  # the largest, or infinity for an output that was always zero
     zero: Any
     error: Any  # the root mean square of the one-step errors
     bias: Any  # a running mean of one-step errors beyond this shows an offset
@@ -103,7 +103,7 @@ def screen(
 
 def next_bias(xp: Any, watch: Watch, bias: Any, error: Any) -> Any:
     """The running mean of known errors (members, outputs), which no single one can move far."""
-    error, most = xp.where(xp.isnan(error), bias, error), 3 * xp.abs(bias) + 4 * watch.bias[None]
+    error, most = xp.where(xp.isnan(error), bias, error), 6 * xp.abs(bias) + 4 * watch.bias[None]
     return bias + RATE * (xp.minimum(xp.maximum(error, -most), most) - bias)
 
 
