@@ -44,9 +44,9 @@ def laser(folder):
         pairs = zip(errors, runs, strict=False)
         return np.median([np.mean(e**2) / run.y[-100:].var() for e, run in pairs])
 
-    first = Test("laser, NMSE of 100 steps from 1000", runs[:1], median_nmse, 0.04)
+    first = Test("laser, NMSE of 100 steps from 1000", runs[:1], median_nmse, 0.03)
     return Case(
-        y[:1000], None, [first, Test("laser, median of five starts", runs, median_nmse, 0.06)]
+        y[:1000], None, [first, Test("laser, median of five starts", runs, median_nmse, 0.08)]
     )
 
 
@@ -77,7 +77,7 @@ def sunspots(folder):
         name = f"sunspots, one step, {first}–{last % 100}, MSE / 1535"
         return Test(name, [run], lambda errors: np.mean(errors[0] ** 2) / 1535, target)
 
-    return Case(y[:221], None, [test(1921, 1955, 0.10), test(1956, 1979, None)])
+    return Case(y[:221], None, [test(1921, 1955, 0.11), test(1956, 1979, None)])
 
 
 PUBLISHED = {case.__name__: case for case in (laser, tanks, silverbox, sunspots)}

@@ -156,3 +156,13 @@ def test_dates_written_as_numbers_or_day_first_lie_on_their_grid(freq, form, kin
     signal = read_signal(y.drop(y.index[7]), "y", None)
     np.testing.assert_array_equal(signal.values[:, 0], np.where(y == 7, np.nan, y))
     assert list(signal.placed.following(2)) == list(dates[40:])
+
+
+@pytest.mark.parametrize(("freq", "form"), [("2B", "%Y-%m-%d"), ("MS", "%b-%y")])
+def test_a_missing_row_is_seen_among_working_days_and_a_spreadsheets_months(freq, form):
+    times = pd.date_range("2020-01-01", periods=43, freq=freq)
+    line = pd.Series(np.arange(40.0), times[:40].strftime(form))
+    y = line.drop(line.index[37])
+    ahead = series.forecast(series.fit(KEY, y), y, 3)
+    assert list(ahead.times) == list(times[40:])
+    np.testing.assert_allclose(ahead.value, [40, 41, 42], atol=0.1)

@@ -148,6 +148,10 @@ def _as_times(index: Any) -> Any:
         return pandas.TimedeltaIndex(index)
     if index.dtype.kind == "M" or index.inferred_type in ("date", "datetime"):
         return pandas.DatetimeIndex(index.tolist(), name=index.name)
+    if re.fullmatch(r"[A-Za-z]{3}-\d\d", str(index[0])):  # Jan-20, as spreadsheets write a month
+        months = pandas.to_datetime(index.astype(str), format="%b-%y", errors="coerce")
+        if not months.hasnans and index[0][:3] != str(index[min(1, len(index) - 1)])[:3]:
+            return months
     if not (isinstance(index[0], str) and DATE.search(index[0])):
         return None
     zoned = bool(re.search(r"\d:\d\d.*[+-]\d\d", index[0]))  # its offset may change in summer

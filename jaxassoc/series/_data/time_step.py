@@ -160,7 +160,7 @@ def _openings(index: Any, daily: bool) -> Iterator[TimeStep]:
         step = TimeStep("opening", 1, (mask, () if daily else tuple(slots.tolist())))
         if (ticks := _ticks(step, index)) is not None:
             count = _usual(np.diff(ticks))
-            yield step._replace(size=count if mask == EVERY_DAY else 1)
+            yield step._replace(size=count if daily or mask == EVERY_DAY else 1)
 
 
 def _offsets(index: Any) -> Iterator[TimeStep]:
