@@ -102,13 +102,18 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
     return checked(*_hamming(a, b), {"a": a, "b": b})
 
 
+def _distance(a: Array, b: Array) -> Array:
+    """The Hamming distance of ±1 vectors, (n − a·b)/2 (Rojas, chapter 12)."""
+    return (a.shape[-1] - einsum("...i,...i->...", a, b)) / 2
+
+
 @jit()
 def _hamming(a: Array, b: Array) -> tuple[Array, Array]:
     dtype, ndim = float_dtype(a, b), max(a.ndim, b.ndim)
     a, b = (jnp.array(x, float_dtype(x), ndmin=ndim) for x in (a, b))
     if np.broadcast_shapes(a.shape, b.shape) not in (a.shape, b.shape):  # all pairs: a product
         (a, a_valid), (b, b_valid) = read(a, by_row=True), read(b, by_row=True)
-        distance = (a.shape[-1] - einsum("...i,...i->...", signs(a, dtype), signs(b, dtype))) / 2
+        distance = _distance(signs(a, dtype), signs(b, dtype))
         valid = a_valid & b_valid
     else:
         a, b = jnp.broadcast_arrays(a, b)

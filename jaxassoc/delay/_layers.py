@@ -25,6 +25,8 @@ from jaxassoc.fir._layers import Layers, check_layers, layer_settings, per_layer
 class Layer:
     """One layer of delayed synapses: yⱼ(t) = φ(Σᵢ weights[i, j] xᵢ(t − delays[i, j]) + bias[j]).
 
+    The equations are `interpolated` and `gradients` in `delay/_equations.py`.
+
     x is interpolated from the lags ⌊τ⌋ and ⌊τ⌋ + 1, or for a delay out of range the nearest two.
 
     Attributes:

@@ -27,7 +27,8 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
 
     Layer upon layer, y(t) = φ(Σₗ x(t − l) weights[l] + bias). A sample that is NaN or infinite
     makes the outputs that read it NaN, and no others. From x (..., time, inputs) it gives
-    (..., time, outputs), in the floating dtype of x.
+    (..., time, outputs), in the floating dtype of x. The equations are `forward` and `filtered` in
+    `fir/_equations.py`.
 
     Examples:
         >>> from jaxassoc import fir
@@ -46,6 +47,8 @@ def temporal_backprop(
     Errors are filtered backward through the same synapses, δ(t) = φ′(v(t)) Σₗ δ(t + l) weights[l]ᵀ,
     and then ∂E/∂weights[l] = −Σₜ x(t − l)ᵀ δ(t). A layer with learned delays τ gets
     ∂E/∂τᵢⱼ = Σₜ δⱼ(t) wᵢⱼ xᵢ′(t − τᵢⱼ) as well. Only a loss's own slope comes from autodiff.
+    The equations are `backward`, `filtered_backward` and `weight_gradient` in `fir/_equations.py`,
+    and `gradients` in `delay/_equations.py`.
 
     Args:
         layers: The network.

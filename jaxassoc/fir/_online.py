@@ -38,6 +38,7 @@ def train_online(
     A hidden δ needs later δ of the layer above. So each layer waits D samples, the span of the
     layers above it, and at time t does weights[l] += η x(t − D − l)ᵀ δ(t − D) (Wan; Haykin, chapter
     13). One linear layer with no bias is the LMS filter: start it at zero. It learns around gaps.
+    The equation is `causal_backward` in `fir/_equations.py`.
 
     Args:
         layers: The network.

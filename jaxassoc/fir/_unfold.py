@@ -1,4 +1,7 @@
-"""Unfolding in time: a FIR network as a static one, with copies of units in place of delays."""
+"""Unfolding in time: a FIR network as a static one, with copies of units in place of delays.
+
+It follows Haykin, chapter 13. The equation is `unfolded_synapses` in `_equations.py`.
+"""
 
 import math
 import operator
@@ -129,7 +132,8 @@ def backprop_unfolded(
     """The error E = ½ Σ (d − y)² and its gradient for each copy, by ordinary backpropagation.
 
     `windows` is as in `apply_unfolded`, and `targets` (..., outputs), NaN where there is none. The
-    gradient is shaped like `net`, and `fold` makes it that of the shared weights.
+    gradient is shaped like `net`, and `fold` makes it that of the shared weights. The equation is
+    `unfolded_synapses` in `fir/_equations.py`.
 
     Examples:
         >>> silent = Layer(jnp.zeros((2, 1, 1)), jnp.zeros(1))

@@ -32,6 +32,8 @@ def _weights(mem: Memory) -> Array:
 def excitation(mem: Memory, cues: ArrayLike) -> Array:
     """What each output unit takes the sign of: xW − θ for a linear memory.
 
+    The equation is `excitation` in `memory/_equations.py`.
+
     Examples:
         >>> from jaxassoc import memory
         >>> excitation(memory.hebbian([[1, 1, 1], [1, -1, -1]]), [-1, 1, 1]).tolist()
@@ -42,6 +44,8 @@ def excitation(mem: Memory, cues: ArrayLike) -> Array:
 
 def associate(mem: Memory, cues: ArrayLike) -> Array:
     """One pass, y = sgn(xW − θ), from cues (..., inputs) to ±1 (..., outputs). sgn(0) is +1.
+
+    The equations are `excitation` and `sgn` in `memory/_equations.py`.
 
     Examples:
         >>> from jaxassoc import memory
@@ -55,7 +59,8 @@ def associate(mem: Memory, cues: ArrayLike) -> Array:
 def energy(mem: Memory, states: ArrayLike) -> Array:
     """The energy of each state: E = −½ sWsᵀ + θ·s for a linear memory.
 
-    Asynchronous recall never raises it, if W is symmetric with no negative diagonal entry.
+    Asynchronous recall never raises it, if W is symmetric with no negative diagonal entry. The
+    equation is `energy` in `memory/_equations.py`.
 
     Examples:
         >>> from jaxassoc import memory

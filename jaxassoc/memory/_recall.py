@@ -65,6 +65,8 @@ def recall(
 ) -> Recall:
     """Feed the output back, s ← sgn(sW − θ), until each cue rests or cycles (Rojas, chapter 12).
 
+    The equations are `update_together`, `update_in_turn` and `settle` in `memory/_equations.py`.
+
     Args:
         mem: A memory with as many outputs as inputs.
         cues: Two-valued rows, shape (..., units).

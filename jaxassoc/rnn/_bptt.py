@@ -40,7 +40,7 @@ def bptt(
 
     The network runs forward and keeps its states. Then δ(t) = φ′(v(t)) ⊙ (e(t) + δ(t + 1) Wᵀ) runs
     backward, and ∂E/∂W = −Σₜ y(t − 1)ᵀ δ(t). No automatic differentiation is used (Haykin, chapter
-    13, after Williams and Peng).
+    13). The equations are `backward` and `gradient` in `rnn/_equations.py`.
 
     Args:
         params: The network.

@@ -23,6 +23,8 @@ def apply(
 ) -> Array:
     """Run a network over whole signals: y(t) = φ(y(t−1) W + u(t) U + b), if there is no leak.
 
+    The equations are `advance` and `forward` in `rnn/_equations.py`.
+
     Args:
         params: The network.
         u: Inputs, shape (..., time, inputs).
