@@ -8,7 +8,16 @@ import numpy as np
 from jaxassoc._core.inputs import is_traced
 
 
-def with_names(result: Any, field: str, codes: type[enum.IntEnum]) -> str:
+class Code(enum.IntEnum):
+    """A code that a result holds in an array."""
+
+    @classmethod
+    def _missing_(cls, value: Any) -> Any:
+        # Python 3.13.0 looks a value up only by its hash, and an array has none.
+        return next((code for code in cls if code.value == value), None)
+
+
+def with_names(result: Any, field: str, codes: type[Code]) -> str:
     """The `repr` of a named tuple, in which one field holds these codes."""
     texts = {name: repr(value) for name, value in result._asdict().items()}
     held, names = getattr(result, field), {code.value: code.name for code in codes}

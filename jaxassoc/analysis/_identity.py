@@ -1,6 +1,5 @@
 """Comparing states with the stored patterns."""
 
-import enum
 from typing import Any, NamedTuple
 
 import jax
@@ -10,13 +9,13 @@ from jax import Array
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc._core.printing import with_names
+from jaxassoc._core.printing import Code, with_names
 from jaxassoc.bits import _packed
 from jaxassoc.bits._pairs import as_bit_rows
 from jaxassoc.bits._twovalued import as_bits, checked, nan_unless, read
 
 
-class Kind(enum.IntEnum):
+class Kind(Code):
     """What a state is: a stored pattern, the inverse of one, neither, or not two-valued."""
 
     STORED = 0

@@ -1,6 +1,5 @@
 """The eigenvector automaton: a linear associator whose output is fed back."""
 
-import enum
 from functools import partial
 from typing import NamedTuple
 
@@ -11,7 +10,7 @@ from jax import Array, lax
 from jaxassoc._core.inputs import ArrayLike, as_array, as_count, is_traced, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.loops import scan
-from jaxassoc._core.printing import with_names
+from jaxassoc._core.printing import Code, with_names
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.sharding import varying_like
 from jaxassoc.linear._arrays import as_matrix, as_tolerance, floats
@@ -23,7 +22,7 @@ TOLERANCE = 64  # units of rounding
 CLOSURE = 1e-3
 
 
-class Outcome(enum.IntEnum):
+class Outcome(Code):
     """How an automaton's run ended."""
 
     SETTLED = 0

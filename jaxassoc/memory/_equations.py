@@ -4,7 +4,6 @@ Vectors are rows, and states are ±1, or 0 where a bit is unknown. `excite` is a
 to their excitation. `memory._fast` stands in front of `update_in_turn` and `settle`.
 """
 
-import enum
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxassoc._core.jax import matmul
+from jaxassoc._core.printing import Code
 from jaxassoc.bits._twovalued import signs
 
 Excite: TypeAlias = Callable[[Array], Array]
@@ -74,7 +74,7 @@ def glauber_bars(key: Array, shape: tuple[int, ...], temperature: Array) -> Arra
     return temperature / 2 * noise.astype(temperature.dtype)
 
 
-class Status(enum.IntEnum):
+class Status(Code):
     """How the recall of one cue ended.
 
     Attributes:
