@@ -34,6 +34,7 @@ def test_arx_recovers_the_impulse_response():
     )
 
 
+@pytest.mark.slow
 def test_defaults_come_near_the_noise_of_a_nonlinear_plant():
     model = valve_model()
     assert free_run_error(model, *valve()) < 0.02
