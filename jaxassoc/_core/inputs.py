@@ -126,7 +126,7 @@ def check_option(name: str, value: object, options: Collection[object]) -> None:
         raise ValueError(f"{name} is {value!r}, but must be one of {list(options)}.")
 
 
-def as_count(name: str, value: Any, minimum: int = 1) -> int:
+def as_count(value: Any, name: str, minimum: int = 1) -> int:
     """A whole number that is known before tracing, such as a size or a number of steps."""
     try:
         count = operator.index(value)
@@ -172,7 +172,7 @@ def check_representable(name: str, x: Any) -> None:
             )
 
 
-def as_setting(name: str, value: Any, low: float, high: float = np.inf) -> Any:
+def as_setting(value: Any, name: str, low: float, high: float = np.inf) -> Any:
     """One finite number in [low, high], which may be traced so that a sweep compiles once."""
     if not isinstance(value, float) and np.ndim(value) != 0:
         raise shape_error(name, as_array(value, name), "one number", "Use jax.vmap to try several.")
@@ -182,9 +182,9 @@ def as_setting(name: str, value: Any, low: float, high: float = np.inf) -> Any:
     return value if isinstance(value, jax.Array) else float(value)
 
 
-def as_optional_setting(name: str, value: Any, high: float = np.inf) -> Any:
+def as_optional_setting(value: Any, name: str, high: float = np.inf) -> Any:
     """A setting from 0 up, or None for a plain 0, which lets compiled code leave its work out."""
-    value = as_setting(name, value, 0, high)
+    value = as_setting(value, name, 0, high)
     return None if isinstance(value, float) and value == 0 else value
 
 

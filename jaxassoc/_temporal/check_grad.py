@@ -81,7 +81,7 @@ def check_grad(
     floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind == "f"]
     wide = all(float_dtype(a) == jnp.float64 for a in floats)
     tolerance = (
-        (1e-10 if wide else 1e-3) if tolerance is None else as_setting("tolerance", tolerance, 0)
+        (1e-10 if wide else 1e-3) if tolerance is None else as_setting(tolerance, "tolerance", 0)
     )
     if loss is not squared_error and "loss" in inspect.signature(rule).parameters:
         rule = partial(rule, loss=loss)  # type: ignore[call-arg]

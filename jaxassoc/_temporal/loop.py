@@ -83,8 +83,8 @@ def descend(
     patience: int | None = None,
 ) -> Any:
     """`train`, by `gradient(settings, params, state, data, step) -> (state, E, grads)`."""
-    steps = as_count("steps", steps)
-    wait = None if patience is None else np.int32(min(as_count("patience", patience), steps))
+    steps = as_count(steps, "steps")
+    wait = None if patience is None else np.int32(min(as_count(patience, "patience"), steps))
     if not hasattr(optimizer, "update"):
         raise ValueError(
             f"optimizer is {optimizer!r}, but must be an optax optimizer, such as optax.adam(0.01)."

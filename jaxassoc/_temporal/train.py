@@ -83,7 +83,7 @@ def train(
     if key is None and (batch_size is not None or augment is not None):
         raise ValueError("key is None, but batch_size and augment need one: jax.random.key(0).")
     if batch_size is not None:
-        batch_size = as_count("batch_size", batch_size)
+        batch_size = as_count(batch_size, "batch_size")
         _check_rows(params, x, targets)
     if patience is not None and validation is None:
         raise ValueError("validation is None, but patience needs it: validation=(x, targets).")

@@ -75,8 +75,8 @@ def basin(
     for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):
         if row.shape != (units,):
             raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
-    inputs.check_range("samples", samples := inputs.as_count("samples", samples), 2, MOST_SAMPLES)
-    how = (update, inputs.as_count("max_steps", max_steps)) if recurrent else None
+    inputs.check_range("samples", samples := inputs.as_count(samples, "samples"), 2, MOST_SAMPLES)
+    how = (update, inputs.as_count(max_steps, "max_steps")) if recurrent else None
     return _basin(inputs.as_key(key), mem, pattern, target, samples, how)
 
 

@@ -123,10 +123,10 @@ def capacity(
         [1.0, 0.0]
     """
     inputs.check_option("update", update, ("sync", "async"))
-    correlation = inputs.as_optional_setting("correlation", correlation, 1)
-    activity = None if activity is None else inputs.as_setting("activity", activity, 0, 1)
+    correlation = inputs.as_optional_setting(correlation, "correlation", 1)
+    activity = None if activity is None else inputs.as_setting(activity, "activity", 0, 1)
     pool = None if np.ndim(source) == 0 else recode(as_bit_rows(source, "source"), "source")
-    units = as_count("source", source) if pool is None else pool.shape[1]
+    units = as_count(source, "source") if pool is None else pool.shape[1]
     if sum(given is not None for given in (pool, correlation, activity)) > 1:
         raise ValueError("A pool, correlation and activity each set the patterns. Give only one.")
     counts = _counts(loads, units, pool).tolist()
@@ -137,10 +137,10 @@ def capacity(
     noisy = is_traced(noise) or bool(np.any(np.asarray(noise)))
     if not jnp.issubdtype(inputs.as_key(key).dtype, jax.dtypes.prng_key):
         key = jax.random.wrap_key_data(key)
-    keys = key if key.ndim else jax.random.split(key, as_count("trials", trials))
-    erased, cues = inputs.as_optional_setting("erased", erased, 1), as_count("cues", cues)
-    active, shape = None if active is None else as_count("active", active), (max(counts), units)
-    options = update, as_count("max_steps", max_steps), active
+    keys = key if key.ndim else jax.random.split(key, as_count(trials, "trials"))
+    erased, cues = inputs.as_optional_setting(erased, "erased", 1), as_count(cues, "cues")
+    active, shape = None if active is None else as_count(active, "active"), (max(counts), units)
+    options = update, as_count(max_steps, "max_steps"), active
     design = Design(pool, noise, correlation, activity, erased, shape, cues, noisy, options)
     rule, rows = afresh(rule), []
     with progress_bar(len(counts), "capacity", progress and not is_traced(keys)) as bar:

@@ -66,7 +66,7 @@ def census(
     """
     memory.Memory.check(mem, recurrent=True)
     check_option("update", update, ("sync", "async"))
-    units, limit = mem.shape[0], None if limit is None else as_count("limit", limit)
+    units, limit = mem.shape[0], None if limit is None else as_count(limit, "limit")
     if units <= EXACT_UNITS:
         starts, tally = 2**units, _enumerated(mem, update)
     elif key is None:
@@ -75,7 +75,7 @@ def census(
             "Pass a key, to sample them."
         )
     else:
-        starts, max_steps = as_count("samples", samples, 2), as_count("max_steps", max_steps)
+        starts, max_steps = as_count(samples, "samples", 2), as_count(max_steps, "max_steps")
         check_range("samples", starts, 2, MOST_BITS // units)
         tally = _sampled(as_key(key), mem, update, starts, max_steps)
     if limit is None:

@@ -34,7 +34,7 @@ def guaranteed(
         >>> guaranteed([[1, 1, 1, 1], [1, 1, 0, 0]]).tolist()
         [True, True]
     """
-    coupling = as_setting("self_coupling", self_coupling, -jnp.inf) if targets is None else 1.0
+    coupling = as_setting(self_coupling, "self_coupling", -jnp.inf) if targets is None else 1.0
     return as_pairs(patterns, targets).run(equations.is_certain, coupling)
 
 

@@ -46,8 +46,8 @@ def random(key: Array, shape: int | Sequence[int], *, activity: float | Array = 
         (3, 100)
     """
     given: Any = shape if np.ndim(shape) else (shape,)
-    sizes = tuple(as_count("shape", size, minimum=0) for size in given)
-    activity = as_setting("activity", activity, 0, 1)
+    sizes = tuple(as_count(size, "shape", minimum=0) for size in given)
+    activity = as_setting(activity, "activity", 0, 1)
     fair = not isinstance(activity, jax.core.Tracer) and activity == 0.5
     return _random_signs(as_key(key), sizes, None if fair else activity)
 
@@ -73,7 +73,7 @@ def corrupt(key: Array, x: ArrayLike, flips: ArrayLike) -> Array:
         [7.0, 7.0]
     """
     x = _as_rows(x, "x")
-    flips = _twovalued.as_counts("flips", flips, 0, x)
+    flips = _twovalued.as_counts(flips, "flips", 0, x)
     return checked(*_corrupt(as_key(key), x, flips), {"x": x})
 
 

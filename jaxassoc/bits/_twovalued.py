@@ -123,7 +123,7 @@ def _refuse_invalid(name: str, x: Array, by_row: bool, known: Any) -> None:
         )
 
 
-def as_counts(name: str, counts: ArrayLike, least: int, x: Array) -> Array:
+def as_counts(counts: ArrayLike, name: str, least: int, x: Array) -> Array:
     """A number of bits for all the rows of `x`, or one for each. It may be traced."""
     counts, rows = inputs.as_array(counts, name), x.shape[:-1]
     inputs.check_range(name, counts, least, x.shape[-1])

@@ -126,7 +126,7 @@ def init(
         [(1, 8), (8, 2)]
     """
     shapes, activations, biased = layer_settings(sizes, activation, output_activation, bias)
-    limits = per_layer("max_delay", max_delay, len(shapes))
+    limits = per_layer(max_delay, "max_delay", len(shapes))
     if any(is_traced(limit) or not 0 <= limit < math.inf for limit in limits):
         raise ValueError(
             f"max_delay is {max_delay}, but must be finite, at least 0 and not traced, "

@@ -51,10 +51,10 @@ def continuous_neuron(
     times = as_float(times, "times")
     if times.ndim != 1:
         raise shape_error("times", times, "(time,)", "Pass a vector of times.")
-    rule = _gauss_legendre(as_count("nodes", nodes))
+    rule = _gauss_legendre(as_count(nodes, "nodes"))
     points, widths = (jnp.asarray(a[None], times.dtype) for a in rule)
     t = finite_or_nan(times)[:, None]
-    half = jnp.clip(t, 0, jnp.asarray(as_setting("duration", duration, 0), t.dtype)) / 2
+    half = jnp.clip(t, 0, jnp.asarray(as_setting(duration, "duration", 0), t.dtype)) / 2
     lags = half * (points + 1)
     h = _sample("response", response, lags, 3)
     x = _sample("signal", signal, jnp.maximum(t - lags, 0), 2)

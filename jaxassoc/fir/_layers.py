@@ -102,9 +102,9 @@ def init(
         [(5, 1, 8), (3, 8, 2)]
     """
     synapses, activations, biased = layer_settings(sizes, activation, output_activation, bias)
-    counts = as_counts("taps", taps, len(synapses))
+    counts = as_counts(taps, "taps", len(synapses))
     shapes = tuple((n, *s) for n, s in zip(counts, synapses, strict=True))
-    spacings = as_counts("dilations", dilations, len(shapes))
+    spacings = as_counts(dilations, "dilations", len(shapes))
     return tuple(map(Layer, *_draw(as_key(key), shapes, biased, dtype), activations, spacings))
 
 
@@ -121,7 +121,7 @@ def layer_settings(
     sizes = as_sizes(sizes)
     check_activation("activation", activation, sizes[1])
     check_activation("output_activation", output_activation, sizes[-1])
-    biased = per_layer("bias", bias, len(sizes) - 1)
+    biased = per_layer(bias, "bias", len(sizes) - 1)
     for value in biased:
         check_option("bias", value, (True, False))
     activations = [activation] * (len(sizes) - 2) + [output_activation]
@@ -135,10 +135,10 @@ def as_sizes(sizes: Sequence[int]) -> list[int]:
             f"sizes is {sizes!r}, but must list the inputs, any hidden layers and the outputs, "
             "such as (1, 8, 1)."
         )
-    return [as_count("each of sizes", size) for size in sizes]
+    return [as_count(size, "each of sizes") for size in sizes]
 
 
-def per_layer(name: str, value: Any, depth: int) -> list[Any]:
+def per_layer(value: Any, name: str, depth: int) -> list[Any]:
     """A setting that was given once, or once for each layer."""
     values = list(value) if np.ndim(value) else [value] * depth
     if len(values) != depth:
@@ -149,9 +149,9 @@ def per_layer(name: str, value: Any, depth: int) -> list[Any]:
     return values
 
 
-def as_counts(name: str, value: int | Sequence[int], depth: int) -> list[int]:
+def as_counts(value: int | Sequence[int], name: str, depth: int) -> list[int]:
     """The taps or the dilation of each layer."""
-    return [as_count(name, count) for count in per_layer(name, value, depth)]
+    return [as_count(count, name) for count in per_layer(value, name, depth)]
 
 
 def check_layers(layers: Layers) -> None:
@@ -165,7 +165,7 @@ def check_layers(layers: Layers) -> None:
     if any(np.iscomplexobj(leaf) for leaf in jax.tree.leaves(layers)):
         raise ValueError("layers are complex, but must be real. Give each part its own channel.")
     for layer in layers:
-        as_count("a layer's dilation", layer.dilation)
+        as_count(layer.dilation, "a layer's dilation")
     shapes = [layer.shape for layer in layers]
     if any(len(shape) != 3 for shape in shapes):
         raise ValueError(

@@ -127,7 +127,7 @@ def online_gradient(
 def learn(axes: int, carry: Any, samples: Any, loss: Loss, normalized: bool, **rates: Any) -> Any:
     """`train_online` if the samples have an axis of time, and `online_step` if they have none."""
     (layers, state), (x, targets) = carry, samples
-    rates = {name: as_setting(name, rate, 0) for name, rate in rates.items()}
+    rates = {name: as_setting(rate, name, 0) for name, rate in rates.items()}
     samples, loss = _as_problem(layers, x, targets, loss, axes)
     # Out here, the first chunk of a stream compiles for the others too.
     state = online_state(layers) if state is None else state

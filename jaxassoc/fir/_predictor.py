@@ -37,7 +37,7 @@ def predictor(
         [(12, 1, 4), (1, 4, 1)]
     """
     hidden = np.atleast_1d(hidden).tolist()
-    taps = [as_count("lags", lags)] + [1] * len(hidden)
+    taps = [as_count(lags, "lags")] + [1] * len(hidden)
     return init(key, (channels, *hidden, channels), taps, activation=activation, dtype=dtype)
 
 
@@ -51,7 +51,7 @@ def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
         >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]
         [[0.0, 1.0, 2.0, 3.0], [nan, nan, 3.0, 4.0]]
     """
-    return _prediction_pairs(_as_series(x), as_count("lags", lags))
+    return _prediction_pairs(_as_series(x), as_count(lags, "lags"))
 
 
 def predict(layers: Layers, x: ArrayLike) -> Array:
@@ -79,7 +79,7 @@ def windows(x: ArrayLike, length: int) -> Array:
         >>> windows([[1], [2], [3], [4]], 3)[..., 0].tolist()
         [[3.0, 2.0, 1.0], [4.0, 3.0, 2.0]]
     """
-    x, length = _as_series(x), as_count("length", length)
+    x, length = _as_series(x), as_count(length, "length")
     if x.shape[-2] < length:
         remedy = "Use a longer series or a shorter window."
         raise shape_error("x", x, f"(..., at least {length}, channels)", remedy)

@@ -78,8 +78,8 @@ def unfolded_size(
         [8855, 36355]
     """
     sizes = as_sizes(sizes)
-    taps = as_counts("taps", taps, len(sizes) - 1)
-    copies = _count_copies(taps, as_counts("dilations", dilations, len(taps)), direction)
+    taps = as_counts(taps, "taps", len(sizes) - 1)
+    copies = _count_copies(taps, as_counts(dilations, "dilations", len(taps)), direction)
     return sum(map(math.prod, zip(copies, taps, sizes[:-1], sizes[1:], strict=True)))
 
 
@@ -96,7 +96,7 @@ def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfol
         >>> unfold(layers, "forward").num_weights, unfold(layers, "backward").num_weights
         (102, 150)
     """
-    return _unfold(layers, direction, as_count("max_weights", max_weights))
+    return _unfold(layers, direction, as_count(max_weights, "max_weights"))
 
 
 @jit()

@@ -29,9 +29,9 @@ def as_system(x: ArrayLike, y: ArrayLike) -> tuple[Array, Array]:
     return x, y
 
 
-def as_tolerance(name: str, value: Any) -> Any:
+def as_tolerance(value: Any, name: str) -> Any:
     """A setting from 0 up, or None for the default."""
-    return None if value is None else inputs.as_setting(name, value, 0)
+    return None if value is None else inputs.as_setting(value, name, 0)
 
 
 def floats(*arrays: Any) -> Any:

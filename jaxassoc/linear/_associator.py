@@ -20,7 +20,7 @@ def hebbian(x: ArrayLike, y: ArrayLike, *, rate: float | Array = 1.0) -> Array:
         >>> hebbian([[1, 0], [0, 2]], [[3], [4]], rate=0.5).tolist()
         [[1.5], [4.0]]
     """
-    (x, y), rate = as_system(x, y), as_setting("rate", rate, -jnp.inf)
+    (x, y), rate = as_system(x, y), as_setting(rate, "rate", -jnp.inf)
     if host := _offsets.in_float64(rate, x=x, y=y):
         return _offsets.rounded(host[2] * (host[0].T @ host[1]))
     return _evaluate(_equations.hebb, x, y, rate)

@@ -78,7 +78,7 @@ def automaton(
         raise shape_error("start", start, f"(..., {n})", "Give one value per row of weights.")
     if not is_traced(start) and not np.asarray(start).any(-1).all():
         raise ValueError("start has a zero vector, which has no direction. Give a non-zero one.")
-    return _automaton(weights, start, as_count("steps", steps), as_tolerance("tol", tol))
+    return _automaton(weights, start, as_count(steps, "steps"), as_tolerance(tol, "tol"))
 
 
 @jit("steps")

@@ -93,7 +93,7 @@ def solve_gd(
 
 
 def _fit(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool) -> Descent:
-    settings = as_count("max_steps", max_steps, 0), as_tolerance("tol", tol), optimizer, history
+    settings = as_count(max_steps, "max_steps", 0), as_tolerance(tol, "tol"), optimizer, history
     y = None if y is None else as_float(y, "y")
     if optimizer is None and y is not None and (host := _offsets.in_float64(y, tol, x=x)):
         # Taking the steadiest column out of the others spans the same outputs, without the offsets.

@@ -27,7 +27,7 @@ def pinv(x: ArrayLike, *, rtol: float | Array | None = None) -> Array:
         >>> (25 * pinv([[1, 2], [2, 4]])).round(3).tolist()
         [[1.0, 2.0], [2.0, 4.0]]
     """
-    problem = as_matrix(x, "x"), None, None, as_tolerance("rtol", rtol)
+    problem = as_matrix(x, "x"), None, None, as_tolerance(rtol, "rtol")
     found = _shortcut(*problem)
     return least_squares(*problem, any_units=rtol is None) if found is None else found
 
@@ -49,7 +49,7 @@ def solve(
         >>> solve([[1, 0], [0, 1], [1, 1]], [1, 2, 3]).round(3).tolist()
         [1.0, 2.0]
     """
-    problem = *as_system(x, y), as_optional_setting("ridge", ridge), as_tolerance("rtol", rtol)
+    problem = *as_system(x, y), as_optional_setting(ridge, "ridge"), as_tolerance(rtol, "rtol")
     found = _shortcut(*problem)
     return least_squares(*problem, any_units=rtol is None) if found is None else found
 

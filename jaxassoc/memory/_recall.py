@@ -182,7 +182,7 @@ def replay(mem: Memory, cues: ArrayLike, steps: int) -> Array:
         [[1.0, -1.0], [1.0, 1.0], [1.0, -1.0]]
     """
     how = _as_dynamics(mem, cues, "cues", "sync", None, None, None, None)
-    return checked(*_states(how, _fitting(how, as_count("steps", steps, 0)), 1), {"cues": how.cues})
+    return checked(*_states(how, _fitting(how, as_count(steps, "steps", 0)), 1), {"cues": how.cues})
 
 
 def step(
@@ -206,7 +206,7 @@ def step(
         >>> state.tolist(), changed.item()
         ([1.0, 1.0, 1.0], True)
     """
-    temperature = None if temperature is None else inputs.as_setting("temperature", temperature, 0)
+    temperature = None if temperature is None else inputs.as_setting(temperature, "temperature", 0)
     how = _as_dynamics(mem, state, "state", update, key, known, temperature, active)
     return checked(*_step(how), {"state": how.cues})
 
@@ -237,7 +237,7 @@ def _as_dynamics(
     if active is not None:
         if update != "sync" or heat is not None:
             raise ValueError('active picks its units at once, so needs "sync" and no temperature.')
-        active = as_counts("active", active, 1, cues)
+        active = as_counts(active, "active", 1, cues)
         most = cues.shape[-1] if is_traced(active) else int(np.max(np.asarray(active), initial=1))
     key = None if key is None or (update == "sync" and heat is None) else inputs.as_key(key)
     return Dynamics(mem, cues, update == "sync", key, known, heat, active, most)
@@ -246,7 +246,7 @@ def _as_dynamics(
 def _length(how: Dynamics, name: str, steps: int | None, default: int) -> int:
     """How many updates to make, or for "max_steps" at most to make."""
     # Neutral bits need one update to become ±1.
-    count = default if steps is None else as_count(name, steps, int(how.known is not None))
+    count = default if steps is None else as_count(steps, name, int(how.known is not None))
     if how.temperature is None or not how.temperature.ndim:
         return min(count, 2**30) if name == "max_steps" else count  # turns are counted in 32 bits
     schedule = len(how.temperature)

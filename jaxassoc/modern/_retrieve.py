@@ -65,7 +65,7 @@ def retrieve(
         values, count = inputs.as_array(values, "values"), len(store.patterns)
         if values.shape[:1] != (count,):
             raise shape_error("values", values, f"({count}, ...)", "Give one for each pattern.")
-    sharp, steps = _as_sharpness(sharpness, beta), inputs.as_count("steps", steps)
+    sharp, steps = _as_sharpness(sharpness, beta), inputs.as_count(steps, "steps")
     queries, known = as_queries(queries, known, store)
     return _retrieve(store, queries, known, values, sharp, SEPARATIONS[separation], steps)
 
@@ -109,8 +109,8 @@ class _Sharpness(NamedTuple):
 
 
 def _as_sharpness(sharpness: Any, beta: Any) -> _Sharpness:
-    beta = None if beta is None else as_setting("beta", beta, TINY)
-    return _Sharpness(as_setting("sharpness", sharpness, TINY), beta)
+    beta = None if beta is None else as_setting(beta, "beta", TINY)
+    return _Sharpness(as_setting(sharpness, "sharpness", TINY), beta)
 
 
 def _read(store: Store, sharp: Any, *data: Any) -> tuple[Store, Any, Any]:

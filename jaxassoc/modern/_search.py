@@ -45,7 +45,7 @@ def search(
         >>> found.indices.tolist(), found.scores.tolist()
         ([1, 2], [-1.0, -13.0])
     """
-    store, k = as_store(patterns, similarity, mask, ranks=True), as_count("k", k)
+    store, k = as_store(patterns, similarity, mask, ranks=True), as_count(k, "k")
     if k > len(store.patterns):
         raise ValueError(f"k is {k}, but must be at most the {len(store.patterns)} patterns.")
     return _search(store, *as_queries(queries, known, store), k)

@@ -22,7 +22,7 @@ def automaton(result: Automaton, *, steps: int = 20, ax: Axes | None = None) -> 
         [[[0.6, 0.8]], [[1.0, 0.0]]]
     """
     check_result("result", result, Automaton, "linear.automaton")
-    paths = on_host(result.trajectory[..., : as_count("steps", steps) + 1, :], "result")
+    paths = on_host(result.trajectory[..., : as_count(steps, "steps") + 1, :], "result")
     paths = paths.reshape(-1, *paths.shape[-2:])
     ends = on_host(result.direction, "result").reshape(len(paths), -1)
     if not np.isfinite(ends).all():

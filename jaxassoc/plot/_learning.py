@@ -39,7 +39,7 @@ def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None 
         for name, losses in _curves(label, result):
             losses[np.abs(losses) > DIVERGED] = np.inf
             usual = max(losses.shape[-1] // ONLINE_POINTS, 1) if isinstance(result, Online) else 1
-            block = usual if average is None else as_count("average", average)
+            block = usual if average is None else as_count(average, "average")
             sound = np.isfinite(losses).all(-1)
             if isinstance(result, Trained | Validated | Online):  # NaN may be an early stop
                 sound = ~np.asarray(result.diverged)

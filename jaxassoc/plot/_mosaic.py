@@ -38,7 +38,7 @@ def image_shape(shape: Sequence[int] | None, units: int) -> tuple[int, ...]:
             f"shape is {shape}, but must be a (height, width) of {units} pixels, or a "
             "(height, width, 3) of as many values."
         )
-    return tuple(as_count("shape", size) for size in sizes)
+    return tuple(as_count(size, "shape") for size in sizes)
 
 
 def is_two_valued(x: np.ndarray) -> bool:

@@ -49,7 +49,7 @@ def patterns(
         strips = groups[0].shape[1] == 1 and groups[0].shape[2] > 1
         square = COLUMNS * max(1, round(most**0.5 / COLUMNS))
         columns = most if labels is not None or names[0] is not None else 1 if strips else square
-    columns = min(as_count("columns", columns), most)
+    columns = min(as_count(columns, "columns"), most)
     if labels is not None and len(labels) != columns:
         raise ValueError(f"labels has {len(labels)} names, but there are {columns} columns.")
     lines = [(k, at) for k, images in enumerate(groups) for at in range(0, len(images), columns)]

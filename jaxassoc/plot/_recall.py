@@ -36,7 +36,7 @@ def film_strip(
         ['cue', '1', '2']
     """
     states = _states(trajectory, shape)
-    count = min(as_count("frames", frames, 2), states.shape[1])
+    count = min(as_count(frames, "frames", 2), states.shape[1])
     steps = np.linspace(0, states.shape[1] - 1, count).round().astype(int)
     cycles = np.flatnonzero(_cycling(trajectory))
     if len(cycles) and count > 2:  # evenly spaced frames could all catch the same half of a cycle
@@ -74,7 +74,7 @@ def animation(
         >>> animation(path).to_jshtml().count("data:image/png")
         2
     """
-    interval = as_setting("interval", interval, 1)
+    interval = as_setting(interval, "interval", 1)
     painted = _paint(_states(trajectory, shape), reference)
 
     def rows(step: int) -> list[np.ndarray]:

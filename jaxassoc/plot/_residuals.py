@@ -41,7 +41,7 @@ def residuals(
         >>> [line.get_xdata().tolist() for line in ax.lines]
         [[1, 2], [-2, -1, 0, 1, 2]]
     """
-    lags, (y, u) = as_count("lags", lags), map(np.asarray, signals(model, y, u, 0)[1:])
+    lags, (y, u) = as_count(lags, "lags"), map(np.asarray, signals(model, y, u, 0)[1:])
     column = _column(channel, model.output_names, model.outputs)
     errors = (y - run_over(model.committee, None, y, u)[1])[:, column]
     errors[: np.argmax(~np.isnan(errors)) + model.lags] = np.nan

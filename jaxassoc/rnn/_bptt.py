@@ -13,12 +13,7 @@ from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
 from jaxassoc._temporal.loop import Trained, descend
 from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, squared_error
-from jaxassoc._temporal.signals import (
-    cast_like,
-    pad_time,
-    spoil,
-    usable,
-)
+from jaxassoc._temporal.signals import cast_like, pad_time, spoil, usable
 from jaxassoc.rnn._equations import as_network, backward, forward, gradient, unit_errors
 from jaxassoc.rnn._errors import as_objective, check_rows, output_error
 from jaxassoc.rnn._loop import Loop, with_loop
@@ -65,7 +60,7 @@ def bptt(
         >>> error.item(), grads.recurrent.shape
         (2.0, (3, 3))
     """
-    truncate = None if truncate is None else as_count("truncate", truncate)
+    truncate = None if truncate is None else as_count(truncate, "truncate")
     u, loss, targets = as_objective(params, u, loss, targets)
     return _bptt(params, u, targets, as_state(state), truncate, loss, as_parallel(parallel))
 
@@ -133,8 +128,8 @@ def train_epochs(
     """
     u, targets = as_float(u, "u"), as_data(targets, "targets")
     check_rows(u, targets)
-    time, axis = as_count("the length of u", u.shape[-2]), u.ndim - 2
-    epoch = min(as_count("epoch", epoch), time)
+    time, axis = as_count(u.shape[-2], "the length of u"), u.ndim - 2
+    epoch = min(as_count(epoch, "epoch"), time)
     if loss in (squared_error, cross_entropy):  # these skip NaN, which can fill the last epoch
         targets = as_objective(params, u, loss, targets)[2]
         spare = [(0, -time % epoch * (i == axis)) for i in range(targets.ndim)]
@@ -144,7 +139,7 @@ def train_epochs(
     epochs, first = -(-time // epoch), _cut((u, targets), 0, epoch)
     settings = epoch, bool(carry), as_objective(params, first[0], loss, first[1])[1]
     data = pad_time(u, epochs * epoch), targets
-    steps, state = epochs * as_count("passes", passes), _start(params, None, u)
+    steps, state = epochs * as_count(passes, "passes"), _start(params, None, u)
     return descend(
         _epoch_gradient, settings, params, state, data, optimizer, optimizer_state, steps, progress
     )

@@ -89,10 +89,10 @@ def init(
         >>> params.recurrent.shape, params.input.shape, params.readout.shape
         ((5, 5), (2, 5), (5, 1))
     """
-    inputs, units = as_count("inputs", inputs, 0), as_count("units", units)
-    outputs = None if outputs is None else as_count("outputs", outputs)
+    inputs, units = as_count(inputs, "inputs", 0), as_count(units, "units")
+    outputs = None if outputs is None else as_count(outputs, "outputs")
     check_activation("activation", activation, units)
-    gain, shares = as_setting("gain", gain, 0), _as_leak(leak, units)
+    gain, shares = as_setting(gain, "gain", 0), _as_leak(leak, units)
     arrays = _draw(as_key(key), gain, inputs, units, outputs, bool(learn_initial), dtype)
     return replace(arrays, leak=shares, activation=activation)
 

@@ -114,7 +114,7 @@ def train_online(
         >>> abs(result.errors[-1].item()) < 0.01
         True
     """
-    rate = as_setting("learning_rate", learning_rate, 0)
+    rate = as_setting(learning_rate, "learning_rate", 0)
     u = as_float(u, "u")
     check_network(params)
     check_signal("u", u, len(params.input))
@@ -168,7 +168,7 @@ def online_step(
         >>> e.item(), carry[0].bias[0].item()
         (2.0, 0.5)
     """
-    u_t, rate = as_float(sample[0], "the input"), as_setting("learning_rate", learning_rate, 0)
+    u_t, rate = as_float(sample[0], "the input"), as_setting(learning_rate, "learning_rate", 0)
     loss, target_t = _as_sample_loss(carry[0], loss, u_t, sample[1])
     return _step(carry, (u_t, target_t), rate, loss)
 

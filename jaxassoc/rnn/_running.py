@@ -5,11 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_float,
-    check_option,
-)
+from jaxassoc._core.inputs import ArrayLike, as_float, check_option
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import affine, check_sample, check_signal, pad_time, spoil, usable

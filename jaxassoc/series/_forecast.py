@@ -93,7 +93,7 @@ def forecast(
         >>> series.forecast(model, y, 3).value.round(2).tolist()
         [80.0, 82.0, 84.0]
     """
-    steps = as_count("steps", steps)
+    steps = as_count(steps, "steps")
     if is_traced(level) or not 0 < level < 1:
         raise ValueError(f"level is {level}, but must be a plain number between 0 and 1, as 0.9.")
     if isinstance(y, State):
@@ -139,7 +139,7 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
         >>> series.predict(model, [0, 2, 4, float("nan"), 8]).round(2).tolist()
         [nan, nan, 4.0, 6.0, 8.0]
     """
-    horizon = as_count("horizon", horizon)
+    horizon = as_count(horizon, "horizon")
     signal, y, u = signals(model, y, u, 0)
     run = run_over(model.committee, None, y, u, horizon)[1]
     value = _aligned(model.output_scaling, run, y, horizon, model.lags, signal.flat)

@@ -60,7 +60,7 @@ def linearize(
         >>> system.a.round(3).tolist(), system.d.round(3).tolist()
         ([[0.5]], [[3.0]])
     """
-    order = None if order is None else as_count("order", order)
+    order = None if order is None else as_count(order, "order")
     state, whole = initial_state(model, y, u), model.committee
     if any(map(is_traced, jax.tree.leaves(state))):
         raise ValueError("linearize cannot run under jit or vmap. Differentiate `step` instead.")

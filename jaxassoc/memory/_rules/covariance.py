@@ -94,7 +94,7 @@ def covariance(
         >>> (memory.recall(mem, [1, 1, 0, 0, 0, 0, 0, 0], active=3).state > 0).tolist()
         [True, True, True, False, False, False, False, False]
     """
-    threshold = None if threshold is None else as_setting("threshold", threshold, -jnp.inf)
+    threshold = None if threshold is None else as_setting(threshold, "threshold", -jnp.inf)
     return as_pairs(patterns, None, mask).run(_covariance, threshold)
 
 

@@ -183,8 +183,8 @@ def dense(
     """
     if degree is not None and beta is not None:
         raise ValueError("beta and degree are both given, but each sets the sharpness. Give one.")
-    degree = None if degree is None else as_count("degree", degree, minimum=2)
-    beta = None if beta is None else as_setting("beta", beta, float(np.finfo(np.float32).tiny))
+    degree = None if degree is None else as_count(degree, "degree", minimum=2)
+    beta = None if beta is None else as_setting(beta, "beta", float(np.finfo(np.float32).tiny))
     return as_pairs(patterns, targets, mask).run(_dense, beta, degree=degree)
 
 

@@ -39,7 +39,7 @@ def hebbian(
         >>> hebbian([[1, 1, 1], [1, -1, -1]]).matrix().tolist()
         [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
     """
-    coupling = as_setting("self_coupling", self_coupling, -jnp.inf) if targets is None else None
+    coupling = as_setting(self_coupling, "self_coupling", -jnp.inf) if targets is None else None
     return as_pairs(patterns, targets, mask).run(from_product, coupling, rule="hebbian")
 
 

@@ -42,7 +42,7 @@ def margin(
         >>> margin([[1, 1, 1, 1, 1], [1, 1, 1, 0, 0], [1, 1, 0, 0, 1]]).converged.item()
         True
     """
-    kappa, max_steps = as_setting("kappa", kappa, 0), as_count("max_steps", max_steps)
+    kappa, max_steps = as_setting(kappa, "kappa", 0), as_count(max_steps, "max_steps")
     return as_pairs(patterns, None, mask).run(_margin, kappa, max_steps=max_steps)
 
 

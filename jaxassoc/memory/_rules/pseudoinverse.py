@@ -39,8 +39,8 @@ def pseudoinverse(
         [[0.5, 0.5], [0.5, 0.5]]
     """
     inputs.check_option("solver", solver, ("direct", "descent"))
-    ridge = as_optional_setting("ridge", ridge)
-    coupling = as_setting("self_coupling", self_coupling, -jnp.inf)
+    ridge = as_optional_setting(ridge, "ridge")
+    coupling = as_setting(self_coupling, "self_coupling", -jnp.inf)
     pairs = as_pairs(patterns, targets, mask)
     mem, spans = pairs.run(_pseudoinverse, ridge, coupling, solver=solver, tuned=False)
     if not is_traced(spans) and spans:

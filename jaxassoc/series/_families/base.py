@@ -35,7 +35,7 @@ class Family:
             if value is not None and field.name != "optimizer":
                 several = field.name in self.for_each_layer and np.ndim(value)
                 for size in value if several else [value]:
-                    as_count(field.name, size)
+                    as_count(size, field.name)
 
     def reach(self, timeline: "Timeline") -> int:
         """The oldest lag that these settings ask for."""
