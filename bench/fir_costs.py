@@ -11,9 +11,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from bench.harness import timed
-from bench.jobs.temporal import fir_problem
+from bench.jobs.temporal import backprop_by, fir_problem
 from jaxassoc.fir._fast.plan import Plan, Prices, costs, for_cpu
-from jaxassoc.fir._network import _backprop
 
 JOBS = [  # units, taps, recordings, time
     (2, 40, 4, 9000),
@@ -35,7 +34,7 @@ def measure(units, taps, recordings, time):
         piece = cut.sizes(recordings, time)
         each = [costs(layers[0], hop, piece, Prices(*unit)) for unit in np.eye(len(Prices()))]
         if method in each[0]:
-            call = partial(_backprop, layers, x, targets, forced=Plan(hop, (method,) * 2, cut))
+            call = partial(backprop_by(Plan(hop, (method,) * 2, cut)), layers, x, targets)
             seconds = min(timed(call)[0] for _ in range(8))
             rows.append([seconds, *(cut.pieces * cost[method] for cost in each)])
     return np.array(rows)

@@ -9,14 +9,13 @@ from bench.jobs import temporal
 from bench.jobs.card import large
 from jaxassoc import fir, rnn
 from jaxassoc.fir._fast.plan import Plan
-from jaxassoc.fir._network import _backprop
-from jaxassoc.rnn._loop import MOST_SWEEPS, on_accelerator
+from jaxassoc.rnn._loop import MOST_SWEEPS, for_accelerator
 
 
 def recurrent(setting, values):
     for time, recordings, units in temporal.RNN:
         problem = temporal.rnn_problem(time, large(recordings), units)
-        usual = on_accelerator(setting == "piece", time, large(recordings), units)
+        usual = for_accelerator(setting == "piece", time, large(recordings), units)
         calls = {"default": partial(rnn.bptt, *problem)}
         for value in map(int, values):
             loop = replace(usual, **{setting: value, "unroll": value}, sweeps=MOST_SWEEPS)
@@ -31,7 +30,7 @@ def filters(values):
         for value in values:
             method, _, hop = value.partition(":")
             plan = Plan(int(hop or 1), () if method == "plain" else (method,) * (len(sizes) - 1))
-            calls[value] = partial(_backprop, *problem, forced=plan)
+            calls[value] = partial(temporal.backprop_by(plan), *problem)
         yield f"FIR {'-'.join(map(str, sizes))}, taps {taps}, {large(recordings)}×8192", calls
 
 

@@ -1,10 +1,16 @@
 """Problems and plain-loop oracles for the tests of the temporal networks."""
 
+import inspect
+from functools import cache, wraps
+from unittest.mock import patch
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from hypothesis import strategies as st
 from jax import lax
+
+from jaxassoc.fir._fast import plan as planning
 
 KEY = jax.random.key(0)
 PHI = {
@@ -47,6 +53,18 @@ def fir_loop(layers, x):
         v = [sum(at(x, t - r * k) @ w for k, w in enumerate(weights)) for t in range(x.shape[-2])]
         x = PHI[layer.activation](np.stack(v, -2) + bias)
     return x
+
+
+@cache
+def forced(function, plan):
+    """`fir.apply` or `fir.temporal_backprop`, by this plan on any device."""
+
+    @wraps(inspect.unwrap(function))
+    def run(*args, **options):
+        with patch.multiple(planning, for_cpu=lambda *_: plan, for_accelerator=lambda *_: plan):
+            return inspect.unwrap(function)(*args, **options)
+
+    return jax.jit(run, static_argnames=("loss",) * (function.__name__ != "apply"))
 
 
 def by_convolution(layers, x):

@@ -8,10 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import jaxassoc
 from bench.harness import Job, best_times, close, duration, report, speed, table, timed, to_torch
-from bench.jobs.temporal import FIR, fir_problem, noise
+from bench.jobs.temporal import FIR, backprop_by, fir_problem, noise
 from jaxassoc import fir
 from jaxassoc.fir._fast.plan import Cut, Plan, for_cpu
-from jaxassoc.fir._network import _backprop
 
 
 def recognition_torch(layers, x, labels):
@@ -116,7 +115,7 @@ def fir_fast_paths():
                 methods = tuple(instead if m == method else m for m in best.methods)
                 plans["other"] = best._replace(hop=max(best.hop, 17), methods=methods)
         plans["exact"] = Plan(cut=best.cut, polyphase=True)
-        calls = {name: partial(_backprop, *problem, forced=plan) for name, plan in plans.items()}
+        calls = {name: partial(backprop_by(plan), *problem) for name, plan in plans.items()}
         for call in calls.values():
             timed(call)
         times = best_times(calls, rounds=1)

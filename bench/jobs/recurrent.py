@@ -31,7 +31,7 @@ class Counting(_loop.Loop):
 
 def sequential_steps(params, u, targets):
     """The steps in a row that `rnn.bptt` takes with `parallel=True`: forward, and back."""
-    loop = Counting(**asdict(_loop.on_cpu(True, u.shape[-2], len(u), len(params.bias))))
+    loop = Counting(**asdict(_loop.for_cpu(True, u.shape[-2], len(u), len(params.bias))))
     jax.block_until_ready(rnn.bptt(params, u, targets, parallel=loop))
     jax.effects_barrier()
     return loop.counts[False], loop.counts[True]

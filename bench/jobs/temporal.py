@@ -1,6 +1,8 @@
 """FIR and recurrent networks: gradients, on-line learning, streaming, and growth with time."""
 
+import inspect
 from functools import partial
+from unittest.mock import patch
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +24,8 @@ from bench.harness import (
     to_torch,
 )
 from jaxassoc import delay, fir, rnn
+from jaxassoc._core.jax import jit
+from jaxassoc.fir._fast import plan as planning
 
 # (sizes, taps, recordings, time), and (time, recordings, units)
 FIR = [
@@ -46,6 +50,17 @@ def noise(*shape):
 def fir_problem(sizes, taps, recordings, time):
     layers = fir.init(jax.random.key(0), sizes, taps)
     return layers, noise(recordings, time, sizes[0]), noise(recordings, time + 1, sizes[-1])[:, 1:]
+
+
+def backprop_by(plan):
+    """`fir.temporal_backprop`, by this plan in place of the one that it would choose."""
+
+    @jit(tuned=False)
+    def rule(layers, x, targets):
+        with patch.object(planning, "per_device", lambda function, **_: function(plan)):
+            return inspect.unwrap(fir.temporal_backprop)(layers, x, targets)
+
+    return rule
 
 
 def rnn_problem(time, recordings, units):

@@ -140,6 +140,11 @@ def as_count(value: Any, name: str, minimum: int = 1) -> int:
     return count
 
 
+def as_shape(sizes: Any, name: str) -> tuple[int, ...]:
+    """A shape, or one length."""
+    return tuple(as_count(size, name, 0) for size in (sizes if np.ndim(sizes) else [sizes]))
+
+
 def as_key(key: Any) -> Array:
     """A random key, typed or as the uint32 words of `jax.random.PRNGKey`."""
     dtype = getattr(key, "dtype", None)

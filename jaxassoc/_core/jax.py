@@ -1,5 +1,6 @@
 """JAX's own tools, with the settings that this library needs everywhere."""
 
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
@@ -15,6 +16,8 @@ from jaxassoc._core.sharding import auto_sharded
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+UNTUNED = {"xla_gpu_enable_triton_gemm": False}
 
 # By default a float32 product runs in TF32 on GPUs and in bfloat16 on TPUs.
 einsum = partial(jnp.einsum, precision=lax.Precision.HIGHEST)
@@ -67,30 +70,41 @@ def _is_settled(function: Any) -> bool:
     return ours or hasattr(function, "lower")
 
 
-def jit(*static: str, summed: bool = False, tuned: bool = True) -> Callable[[F], F]:
+def jit(
+    *static: str, summed: bool = False, tuned: Any = True, **readers: Callable[[Any, str], Any]
+) -> Callable[[F], F]:
     """`jax.jit` with the named static arguments, for any mesh, and visible to type checkers.
 
-    `summed` says that the results are sums over any axes that are split over devices. Without
-    `tuned`, a GPU takes its products from cuBLAS. XLA would otherwise compile dozens of kernels of
-    its own for each shape, which takes a second or more, and pays only where products are small.
+    An argument that has one of the `readers` first goes through `reader(value, name)`, in Python,
+    unless it is an optional None. `summed` says that the results are sums over any axes that are
+    split over devices. Unless `tuned`, which may be a test of the arguments, a GPU takes its
+    products from cuBLAS. XLA would otherwise compile dozens of kernels of its own for each shape,
+    which takes a second or more, and pays only where products are small.
     """
 
     def decorate(function: F) -> F:
+        parameters = inspect.signature(function).parameters
+        places = [(k, name) for k, name in enumerate(parameters) if name in readers]
         function = auto_sharded(function, static, summed)
         usual = bounded_jit(function, static)
-        if tuned:
+        if tuned is True and not readers:
             return cast(F, usual)
-        options = {"xla_gpu_enable_triton_gemm": False}
-        quick = bounded_jit(function, static, compiler_options=options)
+        quick = bounded_jit(function, static, compiler_options=UNTUNED)
 
         @wraps(function)
-        def either(*args: Any, **kwargs: Any) -> Any:
-            if jax.default_backend() == "gpu":
+        def called(*given: Any, **kwargs: Any) -> Any:
+            args = list(given)
+            for place, name in places:
+                held, at = cast(Any, (args, place) if place < len(args) else (kwargs, name))
+                if held is args or name in kwargs:
+                    unset = held[at] is None and parameters[name].default is None
+                    held[at] = None if unset else readers[name](held[at], name)
+            if not (tuned(*args) if callable(tuned) else tuned) and jax.default_backend() == "gpu":
                 # JAX refuses options inside another jit, and XLA those that it no longer has.
                 with suppress(ValueError, jax.errors.JaxRuntimeError):
                     return quick(*args, **kwargs)
             return usual(*args, **kwargs)
 
-        return cast(F, either)
+        return cast(F, called)
 
     return decorate

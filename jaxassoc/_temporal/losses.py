@@ -22,6 +22,7 @@ class UnknownClassError(ValueError):
     """A label is none of the classes that the outputs stand for."""
 
 
+@jit(y=as_float, targets=as_float)
 def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
     """E = ½ Σ (d − y)², over the entries whose target d is not NaN (Haykin, chapter 13).
 
@@ -31,7 +32,7 @@ def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
         >>> squared_error([1, 5], [4, float("nan")]).item()
         4.5
     """
-    return _squared_error(as_float(y, "y"), as_float(targets, "targets"))
+    return half_square(output_errors(y, targets))
 
 
 def cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
@@ -194,11 +195,6 @@ def check_any_target(name: str, targets: Any) -> Any:
             "Give at least one target, or None to a rule that takes none."
         )
     return given
-
-
-@jit()
-def _squared_error(y: Array, targets: Array) -> Array:
-    return half_square(output_errors(y, targets))
 
 
 @jit()

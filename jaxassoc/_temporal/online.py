@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import shape_error
 from jaxassoc._core.loops import scan
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.losses import (
@@ -21,6 +20,7 @@ from jaxassoc._temporal.losses import (
     sequence_cross_entropy,
     squared_error,
 )
+from jaxassoc._temporal.signals import check_rows
 
 RUNAWAY = 100  # how many times its start an error must be to have run away
 HUGE = 1e6  # parameters of this size have run away, unless they lower the error
@@ -50,22 +50,20 @@ class Online(NamedTuple):
 
 
 def as_sample_loss(
-    loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any, axes: int
+    loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any, stream: bool
 ) -> tuple[Loss, Any]:
-    """`as_loss` for a loss of one sample, with outputs that have one or no `axes` of time."""
+    """`as_loss` for a loss of one sample. The outputs of a `stream` have an axis of time."""
     if loss is sequence_cross_entropy:
         raise ValueError(
             "loss needs a whole recording, but on-line learning sees one sample at a time. "
             "Use jaxassoc.cross_entropy, with a label for each sample."
         )
-    if loss is squared_error or loss is cross_entropy or not axes:
+    if loss is squared_error or loss is cross_entropy or not stream:
         return as_loss(loss, targets, shape, dtype)
-    targets = as_data(targets, "targets")
-    for leaf in jax.tree.leaves(targets):
-        if leaf.shape[:1] != shape[:1]:
-            raise shape_error("targets", leaf, f"({shape[0]}, ...)", "Give one for each sample.")
-    sample = jax.tree.map(lambda a: np.zeros(a.shape[1:], a.dtype), targets)
-    return as_loss(loss, sample, shape[1:], dtype)[0], targets
+    check_rows(targets := as_data(targets, "targets"), shape[:-1])
+    time = len(shape) - 2
+    sample = jax.tree.map(lambda a: np.zeros(np.delete(a.shape, time), a.dtype), targets)
+    return as_loss(loss, sample, (*shape[:time], shape[-1]), dtype)[0], targets
 
 
 def learn_stream(

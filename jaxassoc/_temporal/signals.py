@@ -7,11 +7,19 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype, shape_error
 from jaxassoc._core.jax import matmul
 from jaxassoc._core.scale import finite_or_nan
 
 Tree = TypeVar("Tree")
+
+
+def as_signal(x: ArrayLike, name: str) -> Array:
+    """A signal of any number of channels, as floats."""
+    if (x := as_float(x, name)).ndim < 2:
+        remedy = f"Give a single channel its axis with {name}[..., None]."
+        raise shape_error(name, x, "(..., time, channels)", remedy)
+    return x
 
 
 def check_signal(name: str, x: Array, channels: int) -> None:
@@ -39,12 +47,12 @@ def check_targets(targets: Array, shape: tuple[int, ...]) -> None:
         raise shape_error("targets", targets, str(shape), remedy)
 
 
-def check_stream(name: str, x: Array, channels: int) -> None:
-    """Refuse what is not a single signal."""
-    check_signal(name, x, channels)
-    if x.ndim > 2:
-        remedy = "On-line learning follows one stream; use jax.vmap for several."
-        raise shape_error(name, x, f"(time, {channels})", remedy)
+def check_rows(targets: Any, shape: tuple[int, ...]) -> None:
+    """Refuse targets, of any loss, that do not have a row for each sample of this (..., time)."""
+    for leaf in jax.tree.leaves(targets):
+        if leaf.shape[: len(shape)] != shape:
+            expected = f"({', '.join(map(str, shape))}, ...)"
+            raise shape_error("targets", leaf, expected, "Give one for each sample.")
 
 
 def check_state(state: Any, expected: Any, source: str) -> None:

@@ -8,7 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_key, as_setting, float_dtype, shape_error
+from jaxassoc._core.inputs import (
+    ArrayLike,
+    as_key,
+    as_setting,
+    as_shape,
+    float_dtype,
+    shape_error,
+)
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
 from jaxassoc.bits import _twovalued
@@ -45,11 +52,9 @@ def random(key: Array, shape: int | Sequence[int], *, activity: float | Array = 
         >>> random(jax.random.key(0), (3, 100)).shape
         (3, 100)
     """
-    given: Any = shape if np.ndim(shape) else (shape,)
-    sizes = tuple(as_count(size, "shape", minimum=0) for size in given)
     activity = as_setting(activity, "activity", 0, 1)
     fair = not isinstance(activity, jax.core.Tracer) and activity == 0.5
-    return _random_signs(as_key(key), sizes, None if fair else activity)
+    return _random_signs(as_key(key), as_shape(shape, "shape"), None if fair else activity)
 
 
 @jit("shape")

@@ -16,7 +16,7 @@ from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import Activation
 from jaxassoc._temporal.signals import plus_bias
 from jaxassoc._temporal.weights import Shapes, draw_each, random_weights, zero_biases
-from jaxassoc.delay._equations import gradients, interpolated
+from jaxassoc.delay._equations import excitation, gradients, interpolated
 from jaxassoc.fir._layers import Layers, check_layers, layer_settings, per_layer
 
 
@@ -25,7 +25,7 @@ from jaxassoc.fir._layers import Layers, check_layers, layer_settings, per_layer
 class Layer:
     """One layer of delayed synapses: yⱼ(t) = φ(Σᵢ weights[i, j] xᵢ(t − delays[i, j]) + bias[j]).
 
-    The equations are `interpolated` and `gradients` in `delay/_equations.py`.
+    The equations are `interpolated`, `excitation` and `gradients` in `delay/_equations.py`.
 
     x is interpolated from the lags ⌊τ⌋ and ⌊τ⌋ + 1, or for a delay out of range the nearest two.
 
@@ -55,13 +55,11 @@ class Layer:
         return self._interpolation()[1] != 0
 
     def gradient(self, filters: Array, bias: Array) -> Self:
-        shares, slopes = self._interpolation()
-        return self._gradient((filters * shares).sum(0), (filters * slopes).sum(0), bias)
+        value, slope = ((filters * part).sum(0) for part in self._interpolation())
+        return self._holding(*gradients(self.weights, value, slope), bias)
 
     def excitation(self, window: Array) -> Array:
-        delayed, _ = self._read(window, 0)
-        v = (jnp.broadcast_to(self.weights, delayed.shape) * delayed).sum(-2)
-        return plus_bias(v, self.bias)
+        return plus_bias(excitation(self.weights, self._read(window, 0)[0]), self.bias)
 
     def power(self, window: Array) -> Array:
         return jnp.square(self._read(window, 0)[0]).sum(0)
@@ -71,14 +69,13 @@ class Layer:
 
     def instant_gradient(self, window: Array, delta: Array) -> Self:
         (delayed, slopes), back = self._read(window, 0), -delta[None]
-        return self._gradient(delayed * back, slopes * back, -delta)
+        return self._holding(*gradients(self.weights, delayed * back, slopes * back), -delta)
 
     def clipped(self) -> Self:
         """This layer with its delays in [0, max_delay]."""
         return replace(self, delays=jnp.clip(finite_or_nan(self.delays), 0, self.max_delay))
 
-    def _gradient(self, value: Array, slope: Array, bias: Array) -> Self:
-        w, delays = gradients(self.weights, value, slope)
+    def _holding(self, w: Array, delays: Array, bias: Array) -> Self:
         return replace(self, weights=w, delays=delays, bias=None if self.bias is None else bias)
 
     def _nearer_lags(self) -> Array:

@@ -12,7 +12,7 @@ from jaxassoc._core.jax import jit
 from jaxassoc._temporal.losses import Loss, squared_error
 from jaxassoc._temporal.online import Online, in_range
 from jaxassoc.fir._layers import Layers, Stack
-from jaxassoc.fir._online import OnlineState, learn
+from jaxassoc.fir._online import OnlineState, as_lesson, as_rates, follow, learn_one
 
 
 @jit()
@@ -78,8 +78,8 @@ def train_online(
         >>> round(result.layers[0].delays.item(), 2)
         3.4
     """
-    rates = {"learning_rate": learning_rate, "delay_rate": delay_rate}
-    return learn(1, (layers, state), (x, targets), loss, normalized, **rates)
+    rates = as_rates(learning_rate=learning_rate, delay_rate=delay_rate)
+    return follow(*as_lesson((layers, state), (x, targets), loss, True), bool(normalized), rates)
 
 
 def online_step(
@@ -100,5 +100,5 @@ def online_step(
         >>> e.item()
         3.0
     """
-    rates = {"learning_rate": learning_rate, "delay_rate": delay_rate}
-    return learn(0, carry, sample, loss, normalized, **rates)
+    rates = as_rates(learning_rate=learning_rate, delay_rate=delay_rate)
+    return learn_one(*as_lesson(carry, sample, loss, False), bool(normalized), rates)

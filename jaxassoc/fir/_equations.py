@@ -69,12 +69,12 @@ def fir_synapses(layer: Layer, x: Array) -> tuple[Array, WayBack]:
 
 
 def forward(
-    layers: Layers, y: Array, synapses: Any = fir_synapses, *each: Sequence[Any], axis: int = -1
+    layers: Layers, y: Array, synapses: Any, *each: Sequence[Any], axis: int = -1
 ) -> tuple[Array, list[tuple[Array, Any]]]:
     """The FIR multilayer perceptron: y = φ(v), layer upon layer. It keeps what δ will need.
 
-    Other `synapses` run it on one sample, unfolded or in blocks, with one more argument for each
-    layer from `each`, and with the units along `axis`.
+    The `synapses` are `fir_synapses`. Others run it on one sample, unfolded or in blocks, with one
+    more argument for each layer from `each`, and with the units along `axis`.
     """
     kept = []
     for layer, *own in zip(layers, *each, strict=True):
@@ -135,26 +135,24 @@ class Store(NamedTuple):
 
 
 def causal_backward(
-    layers: Layers, stores: Sequence[Store], kept: list[Any], errors: Array, normalized: bool
-) -> tuple[tuple[Store, ...], list[Any]]:
-    """The causal form: each layer's term −x(t − D − l r)ᵀ δ(t − D) of the gradient.
+    layers: Layers, stores: Sequence[Store], x_t: Array, errors_of: Callable[[Array], Array]
+) -> tuple[list[Store], Array, list[tuple[Array, Array]]]:
+    """The causal form: δ(t − D) = φ′(v(t − D)) Σₗ δ(t − D + l r) w(l)ᵀ, after one sample forward.
 
-    δ(t − D) = φ′(v(t − D)) Σₗ δ(t − D + l r) w(l)ᵀ needs δ of the layer above up to the present,
-    so D is the span of all the layers above. A gap counts as zero, since no error comes back to it.
+    That needs δ of the layer above up to the present, so a layer waits the span D of all above it.
+    It gives the next stores, the output's errors, and for each layer the two factors of its update
+    Δw(l) = η x(t − D − l r)ᵀ δ(t − D). A gap counts as zero, since no error comes back to it.
     """
-    after, gradients = [], []
-    for k, layer in reversed(list(enumerate(layers))):
-        (slope, inputs), store, r = kept[k], stores[k], layer.dilation
-        slopes, window = _push(slope, store.slopes), _or_zero(inputs[-span(layer) - 1 :: r])
-        delta = _or_zero(slopes[-1]) * errors
-        share, peak = delta, store.peak
-        if normalized:
-            share, peak = normalised(layer, window, delta, peak)
-        gradients.append(layer.instant_gradient(window, share))
-        deltas = _push(delta, store.deltas)
-        after.append(Store(inputs[:-1], slopes[:-1], deltas[:-1], peak))
-        errors = layer.sent_back(deltas[::-r]) if k else errors
-    return tuple(after[::-1]), gradients[::-1]
+    y, kept = forward(layers, x_t, tapped_synapses, [store.inputs for store in stores])
+    after, factors, errors = [], [], [errors_of(y)]
+    for layer, store, (slope, inputs) in reversed(list(zip(layers, stores, kept, strict=True))):
+        slopes, r = _push(slope, store.slopes), layer.dilation
+        deltas = _push(delta := _or_zero(slopes[-1]) * errors[-1], store.deltas)
+        factors.append((_or_zero(inputs[-span(layer) - 1 :: r]), delta))
+        after.append(Store(inputs[:-1], slopes[:-1], deltas[:-1], store.peak))
+        if len(after) < len(layers):
+            errors.append(layer.sent_back(deltas[::-r]))
+    return after[::-1], errors[0], factors[::-1]
 
 
 def normalised(layer: Layer, window: Array, delta: Array, peak: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxassoc._core.inputs import as_count, as_key, check_option
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation, check_activation
-from jaxassoc._temporal.signals import affine, cast_like, plus_bias, short_sum
+from jaxassoc._temporal.signals import affine, cast_like, check_signal, plus_bias, short_sum
 from jaxassoc._temporal.weights import Shapes, random_weights, zero_biases
 
 Layers: TypeAlias = Sequence[Any]
@@ -179,6 +179,12 @@ def check_layers(layers: Layers) -> None:
             f"layers have (taps, inputs, outputs) of {shapes} and biases of shapes {biases}. "
             "Give each output one bias, and one input in the next layer."
         )
+
+
+def check_input(layers: Layers, x: Array) -> None:
+    """Refuse a signal that this network cannot take."""
+    check_layers(layers)
+    check_signal("x", x, layers[0].shape[1])
 
 
 def stack_like(model: Stack, layers: list[Any]) -> Stack:

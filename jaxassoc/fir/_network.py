@@ -1,27 +1,27 @@
 """Whole signals through a network, and their errors back through it."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, cast
 
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float
-from jaxassoc._core.jax import jit
+from jaxassoc._core.jax import F, jit
 from jaxassoc._temporal import losses
 from jaxassoc._temporal.losses import Loss, as_loss, error_signal, squared_error
-from jaxassoc._temporal.signals import check_signal, check_targets, spoil, usable
+from jaxassoc._temporal.signals import check_targets, spoil, usable
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import blocks, outliers, pieces, polyphase
-from jaxassoc.fir._fast.plan import Plan, planned
+from jaxassoc.fir._fast import outliers, pieces, polyphase
+from jaxassoc.fir._fast.plan import Plan, passes, planned
 from jaxassoc.fir._gaps import find_gaps, spoiled_outputs
-from jaxassoc.fir._layers import Layers, Stack, check_layers, stack_like
+from jaxassoc.fir._layers import Layers, Stack, check_input, stack_like
 
 SUMS_OVER_TIME = squared_error, losses.cross_entropy
 SUMS_OVER_RECORDINGS = *SUMS_OVER_TIME, losses.sequence_cross_entropy
 
 
+@jit(tuned=False, x=as_float)
 def apply(layers: Layers, x: ArrayLike) -> Array:
     """Run a network over whole signals. Every delay line starts at zero.
 
@@ -36,9 +36,36 @@ def apply(layers: Layers, x: ArrayLike) -> Array:
         >>> fir.apply((synapse,), [[1], [0], [0], [0]]).ravel().tolist()
         [1.0, 2.0, 3.0, 0.0]
     """
-    return _apply(layers, as_float(x, "x"))
+    net, x, gaps, spoiled = _prepare(layers, x)
+    run = partial(passes, equations.fir_synapses, net)
+
+    def output(plan: Plan) -> Array:
+        y, first = pieces.joined(lambda x: run(plan, x)[0], plan.cut, x), outliers.FIRST_SAMPLES - 1
+        if set(plan.methods) <= {"toeplitz"}:
+            return y
+        exact, _ = run(Plan(1, ("toeplitz",) * len(net)), x[..., :first, :])
+        return y.at[..., :first, :].set(exact)  # these may come before a signal's level is reached
+
+    return spoil(planned(output, net, x, gaps), spoiled)
 
 
+def _with_loss(rule: F) -> F:
+    """Read a compiled rule's signals and loss first."""
+
+    @wraps(rule)
+    def checked(layers: Layers, x: ArrayLike, targets: Any, *, loss: Loss = squared_error) -> Any:
+        x = as_float(x, "x")
+        if loss is squared_error:  # which leaves every check to the trace
+            return rule(layers, x, as_float(targets, "targets"))
+        check_input(layers, x)
+        loss, targets = as_loss(loss, targets, (*x.shape[:-1], layers[-1].shape[2]), x.dtype)
+        return rule(layers, x, targets, loss=loss)
+
+    return cast(F, checked)
+
+
+@_with_loss
+@jit("loss", summed=True, tuned=False)
 def temporal_backprop(
     layers: Stack, x: ArrayLike, targets: Any, *, loss: Loss = squared_error
 ) -> tuple[Array, Stack]:
@@ -66,9 +93,31 @@ def temporal_backprop(
         >>> error.item(), grads[0].weights.ravel().tolist()
         (4.5, [-6.0, -3.0])
     """
-    return _backprop(layers, *_as_problem(layers, x, targets, loss))
+    net, x, gaps, spoiled = _prepare(layers, x)
+    if loss is squared_error:
+        check_targets(targets, (*x.shape[:-1], net[-1].shape[2]))
+
+    def gradient(plan: Plan) -> tuple[Array, Any]:
+        run, cut = partial(passes, equations.fir_synapses, net, plan), plan.cut
+
+        def piece(x: Array, spoiled: Array, targets: Any) -> tuple[Array, Any]:
+            y, backward = run(x)
+            value, errors = error_signal(loss, spoil(y, spoiled), targets)
+            return value, backward(errors)
+
+        if cut.pieces == 1 or loss in (SUMS_OVER_RECORDINGS, SUMS_OVER_TIME)[cut.axis]:
+            return pieces.summed(piece, cut, x, spoiled, targets, jnp.nan)
+        # Any other loss must see the whole output before a piece can go backward.
+        y = pieces.joined(lambda x: run(x)[0], cut, x)
+        value, errors = error_signal(loss, spoil(y, spoiled), targets)
+        return value, pieces.summed(lambda x, _, e: run(x)[1](e), cut, x, spoiled, errors, 0)
+
+    value, grads = planned(gradient, net, x, gaps, targets)
+    return value, stack_like(layers, grads)
 
 
+@_with_loss
+@jit("loss")
 def local_gradients(
     layers: Layers, x: ArrayLike, targets: Any, *, loss: Loss = squared_error
 ) -> tuple[Array, ...]:
@@ -83,61 +132,6 @@ def local_gradients(
         >>> [delta.ravel().tolist() for delta in deltas]
         [[0.0, 2.0, 1.0], [0.0, 0.0, 1.0]]
     """
-    return _local_gradients(layers, *_as_problem(layers, x, targets, loss))
-
-
-def _as_problem(layers: Layers, x: ArrayLike, targets: Any, loss: Loss) -> tuple[Array, Any, Loss]:
-    x = as_float(x, "x")
-    if loss is squared_error:  # which leaves every check to the trace
-        return x, as_float(targets, "targets"), loss
-    check_layers(layers)
-    check_signal("x", x, layers[0].shape[1])
-    loss, targets = as_loss(loss, targets, (*x.shape[:-1], layers[-1].shape[2]), x.dtype)
-    return x, targets, loss
-
-
-@jit("forced", tuned=False)
-def _apply(layers: Layers, x: Array, forced: Plan | None = None) -> Array:
-    net, x, gaps, spoiled = _prepare(layers, x)
-
-    def output(plan: Plan) -> Array:
-        y, first = _output(net, x, plan), outliers.FIRST_SAMPLES - 1
-        if set(plan.methods) <= {"toeplitz"}:
-            return y
-        exact = _output(net, x[..., :first, :], Plan(1, ("toeplitz",) * len(net)))
-        return y.at[..., :first, :].set(exact)  # these may come before a signal's level is reached
-
-    return spoil(planned(output, net, x, gaps, None, forced), spoiled)
-
-
-@jit("loss", "forced", summed=True, tuned=False)
-def _backprop(
-    layers: Stack, x: Array, targets: Any, loss: Loss = squared_error, forced: Plan | None = None
-) -> tuple[Array, Stack]:
-    net, x, gaps, spoiled = _prepare(layers, x)
-    if loss is squared_error:
-        check_targets(targets, (*x.shape[:-1], net[-1].shape[2]))
-
-    def gradient(plan: Plan) -> tuple[Array, Any]:
-        def piece(x: Array, spoiled: Array, targets: Any) -> tuple[Array, Any]:
-            y, backward = _passes(net, x, plan)
-            value, errors = error_signal(loss, spoil(y, spoiled), targets)
-            return value, backward(errors)
-
-        if plan.cut.pieces == 1 or loss in (SUMS_OVER_RECORDINGS, SUMS_OVER_TIME)[plan.cut.axis]:
-            return pieces.summed(piece, plan.cut, x, spoiled, targets, jnp.nan)
-        # Any other loss must see the whole output before a piece can go backward.
-        value, errors = error_signal(loss, spoil(_output(net, x, plan), spoiled), targets)
-        return value, pieces.summed(
-            lambda x, _, e: _passes(net, x, plan)[1](e), plan.cut, x, spoiled, errors, 0
-        )
-
-    value, grads = planned(gradient, net, x, gaps, targets, forced)
-    return value, stack_like(layers, grads)
-
-
-@jit("loss")
-def _local_gradients(layers: Layers, x: Array, targets: Any, loss: Loss) -> tuple[Array, ...]:
     net, x, _, spoiled = _prepare(layers, x)
     y, kept = equations.forward(net, x, polyphase.synapses)
     return tuple(equations.backward(kept, error_signal(loss, spoil(y, spoiled), targets)[1])[0])
@@ -145,22 +139,6 @@ def _local_gradients(layers: Layers, x: Array, targets: Any, loss: Loss) -> tupl
 
 def _prepare(layers: Layers, x: Array) -> tuple[Layers, Array, Array, Array]:
     """The checked layers, x with zeros in its gaps, the gaps, and the outputs that read one."""
-    check_layers(layers)
-    check_signal("x", x, layers[0].shape[1])
+    check_input(layers, x)
     gaps = find_gaps(x)
     return usable(layers, x.dtype), jnp.where(gaps, 0, x), gaps, spoiled_outputs(layers, gaps)
-
-
-def _output(layers: Layers, x: Array, plan: Plan) -> Array:
-    return pieces.joined(lambda piece: _passes(layers, piece, plan)[0], plan.cut, x)
-
-
-def _passes(layers: Layers, x: Array, plan: Plan) -> tuple[Array, Callable[[Array], list[Any]]]:
-    """The output, and the function from its errors to the gradient."""
-    if plan.methods:
-        cut = partial(blocks.to_blocks, hop=plan.hop)
-        y, kept = equations.forward(layers, cut(x), blocks.synapses, plan.methods, axis=1)
-        return blocks.from_blocks(y, x.shape[:-1]), lambda e: equations.backward(kept, cut(e))[1]
-    synapses = polyphase.synapses if plan.polyphase else equations.fir_synapses
-    y, kept = equations.forward(layers, x, synapses)
-    return y, lambda e: equations.backward(kept, e)[1]

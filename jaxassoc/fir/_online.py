@@ -11,7 +11,13 @@ from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import sequential
 from jaxassoc._temporal.losses import Loss, error_signal, squared_error
 from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
-from jaxassoc._temporal.signals import cast, cast_like, check_state, check_stream, check_targets
+from jaxassoc._temporal.signals import (
+    cast,
+    cast_like,
+    check_signal,
+    check_state,
+    check_targets,
+)
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import as_rows
@@ -60,7 +66,8 @@ def train_online(
         >>> round(result.layers[0].weights[0].item(), 3)
         2.0
     """
-    return learn(1, (layers, state), (x, targets), loss, normalized, learning_rate=learning_rate)
+    lesson = as_lesson((layers, state), (x, targets), loss, True)
+    return follow(*lesson, bool(normalized), as_rates(learning_rate=learning_rate))
 
 
 @jit()
@@ -102,7 +109,8 @@ def online_step(
         >>> e.item(), layers[0].weights.ravel().tolist()
         (3.0, [3.0, 0.0])
     """
-    return learn(0, carry, sample, loss, normalized, learning_rate=learning_rate)
+    lesson = as_lesson(carry, sample, loss, False)
+    return learn_one(*lesson, bool(normalized), as_rates(learning_rate=learning_rate))
 
 
 def online_gradient(
@@ -121,55 +129,61 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return _gradient(layers, state, *_as_problem(layers, x_t, target_t, loss, 0), False)
+    return _gradient(*as_lesson((layers, state), (x_t, target_t), loss, False), False)
 
 
-def learn(axes: int, carry: Any, samples: Any, loss: Loss, normalized: bool, **rates: Any) -> Any:
-    """`train_online` if the samples have an axis of time, and `online_step` if they have none."""
+def as_rates(**rates: Any) -> dict[str, Any]:
+    """The rates, under the names of their arguments."""
+    return {name: as_setting(rate, name, 0) for name, rate in rates.items()}
+
+
+def as_lesson(carry: Any, samples: Any, loss: Loss, stream: bool) -> tuple[Layers, Any, Any, Loss]:
+    """The layers, their state, a `stream` of samples or else one, and the loss."""
     (layers, state), (x, targets) = carry, samples
-    rates = {name: as_setting(rate, name, 0) for name, rate in rates.items()}
-    samples, loss = _as_problem(layers, x, targets, loss, axes)
-    # Out here, the first chunk of a stream compiles for the others too.
-    state = online_state(layers) if state is None else state
-    return (_train if axes else _step)(layers, state, samples, loss, bool(normalized), rates)
-
-
-def _as_problem(layers: Layers, x: Any, targets: Any, loss: Loss, axes: int) -> tuple[Any, Loss]:
-    x = as_float(x, "x" if axes else "the input")
+    x = as_float(x, "x" if stream else "the input")
     if loss is squared_error:  # which leaves every check to the trace
-        return (x, as_float(targets, "targets" if axes else "the target")), loss
-    check_layers(layers)
-    shape, dtype = (*x.shape[:axes], layers[-1].shape[2]), float_dtype(layers[0].weights)
-    loss, targets = as_sample_loss(loss, targets, shape, dtype, axes)
-    return (x, targets), loss
+        targets = as_float(targets, "targets" if stream else "the target")
+    else:
+        check_layers(layers)
+        shape, dtype = (*x.shape[:stream], layers[-1].shape[2]), float_dtype(layers[0].weights)
+        loss, targets = as_sample_loss(loss, targets, shape, dtype, stream)
+    # Out here, the first chunk of a stream compiles for the others too.
+    return layers, online_state(layers) if state is None else state, (x, targets), loss
 
 
 @sequential
 @jit("loss", "normalized")
-def _train(
+def follow(
     layers: Layers, state: OnlineState, samples: Any, loss: Loss, normalized: bool, rates: Any
 ) -> Online:
+    """`train_online`, for checked arguments."""
     (net, stores), (x, targets) = _prepare(layers, state), samples
-    check_stream("x", x, layers[0].shape[1])
+    check_signal("x", x, layers[0].shape[1])
+    if x.ndim > 2:
+        remedy = "On-line learning follows one stream; use jax.vmap for several."
+        raise shape_error("x", x, f"(time, {x.shape[-1]})", remedy)
     if loss is squared_error:
         check_targets(targets, (len(x), layers[-1].shape[2]))
 
     def step(carry: tuple[Layers, OnlineState], sample: Any) -> tuple[Any, Array]:
-        stores, errors, grads = _sweep(*carry, sample, loss, normalized)
-        return (_descended(carry[0], grads, rates), stores), errors
+        stores, errors, factors = equations.causal_backward(*carry, *_read(net, sample, loss))
+        stores, grads = _gradients(carry[0], stores, factors, normalized)
+        return (_descended(carry[0], grads, rates), stores), errors.astype(x.dtype)
 
-    carry, x = ((rows := as_rows(net)) or net, stores), marked(stores[0].inputs, x)
+    carry = (rows := as_rows(net)) or net, stores
     # Several samples in a turn spare the loop most copies of its stores.
     small = sum(a.size for a in jax.tree.leaves(carry)) <= MOST_VALUES_IN_ONE_KERNEL
-    result = learn_stream(step, carry, (x, targets), loss, rates, 1 if small else 4 if rows else 2)
+    samples, unroll = (marked(stores[0].inputs, x), targets), 1 if small else 4 if rows else 2
+    result = learn_stream(step, carry, samples, loss, rates, unroll)
     taught = [(a.filters(), a.bias) for a in result.params] if rows else result.params
     return result._replace(params=stack_like(layers, taught), state=cast_like(result.state, state))
 
 
 @jit("loss", "normalized")
-def _step(
+def learn_one(
     layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool, rates: Any
 ) -> Any:
+    """`online_step`, for checked arguments."""
     state, (errors, grads) = _gradient(layers, state, sample, loss, normalized)
     return (_descended(layers, grads, rates), state), errors
 
@@ -180,9 +194,10 @@ def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss, norma
     if x_t.shape != layers[0].shape[1:2]:
         remedy = "Pass one sample of one stream; use jax.vmap for several."
         raise shape_error("x_t", x_t, str(layers[0].shape[1:2]), remedy)
-    x_t = [a[0] for a in marked(stores[0].inputs, x_t[None])]
-    stores, errors, grads = _sweep(net, stores, (x_t, target_t), loss, normalized)
-    return cast_like(stores, state), (errors, stack_like(layers, grads))
+    sample = [a[0] for a in marked(stores[0].inputs, x_t[None])], target_t
+    stores, errors, factors = equations.causal_backward(net, stores, *_read(net, sample, loss))
+    stores, grads = _gradients(net, stores, factors, normalized)
+    return cast_like(stores, state), (errors.astype(x_t.dtype), stack_like(layers, grads))
 
 
 def _prepare(layers: Layers, state: OnlineState) -> tuple[Any, Any]:
@@ -207,12 +222,23 @@ def _descended(layers: Layers, grads: Layers, rates: dict[str, Any]) -> Layers:
     return in_range(jax.tree.map_with_path(step, layers, grads))
 
 
-def _sweep(layers: Layers, stores: OnlineState, sample: Any, loss: Loss, normalized: bool) -> Any:
-    """One sample forward and its δ backward: the next stores, the errors and the gradient."""
+def _read(layers: Layers, sample: Any, loss: Loss) -> tuple[Array, Any]:
+    """A sample's input, and the function from the output to its errors. A gap gives none."""
     (x_t, near_gap), target_t = sample
-    y, lines = x_t.astype(layers[0].weights.dtype), [store.inputs for store in stores]
-    y, kept = equations.forward(layers, y, equations.tapped_synapses, lines)
-    _, errors = error_signal(loss, y, target_t)
-    errors = jnp.where(near_gap & jnp.isnan(errors), 0, errors)  # any other NaN is divergence
-    stores, grads = equations.causal_backward(layers, stores, kept, errors, normalized)
-    return stores, errors.astype(x_t.dtype), grads
+
+    def errors_of(y: Array) -> Array:
+        _, errors = error_signal(loss, y, target_t)
+        return jnp.where(near_gap & jnp.isnan(errors), 0, errors)  # any other NaN is divergence
+
+    return x_t.astype(layers[0].weights.dtype), errors_of
+
+
+def _gradients(layers: Layers, stores: list[Store], factors: Any, normalized: bool) -> Any:
+    """The stores, and each layer's term of the gradient."""
+    grads = []
+    for k, (layer, (window, delta)) in enumerate(zip(layers, factors, strict=True)):
+        if normalized:
+            delta, peak = equations.normalised(layer, window, delta, stores[k].peak)
+            stores[k] = stores[k]._replace(peak=peak)
+        grads.append(layer.instant_gradient(window, delta))
+    return tuple(stores), grads

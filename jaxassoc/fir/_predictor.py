@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_count, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.signals import count_recent, delayed
+from jaxassoc._temporal.signals import as_signal, count_recent, delayed
 from jaxassoc.fir._equations import one_step_ahead
 from jaxassoc.fir._layers import Layer, Layers, init, receptive_field
 from jaxassoc.fir._network import apply
@@ -41,6 +41,7 @@ def predictor(
     return init(key, (channels, *hidden, channels), taps, activation=activation, dtype=dtype)
 
 
+@jit("lags", x=as_signal, lags=as_count)
 def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
     """The inputs and targets on which a network learns to predict a series one step ahead.
 
@@ -51,9 +52,11 @@ def prediction_pairs(x: ArrayLike, lags: int) -> tuple[Array, Array]:
         >>> [a.ravel().tolist() for a in prediction_pairs([[1], [2], [3], [4]], lags=2)]
         [[0.0, 1.0, 2.0, 3.0], [nan, nan, 3.0, 4.0]]
     """
-    return _prediction_pairs(_as_series(x), as_count(lags, "lags"))
+    gaps = delayed(count_recent(jnp.isnan(x), lags), 1)
+    return delayed(x, 1), jnp.where(gaps == 0, x, jnp.nan).at[..., :lags, :].set(jnp.nan)
 
 
+@jit(x=as_signal)
 def predict(layers: Layers, x: ArrayLike) -> Array:
     """Predict every sample of a series from the samples before it.
 
@@ -66,9 +69,11 @@ def predict(layers: Layers, x: ArrayLike) -> Array:
         >>> predict((straight_on,), [[1], [2], [4], [0]]).ravel().tolist()
         [nan, nan, 3.0, 6.0]
     """
-    return _predict(layers, _as_series(x))
+    estimates = one_step_ahead(partial(apply, layers), x)
+    return estimates.at[..., : receptive_field(layers), :].set(jnp.nan)
 
 
+@jit("length", x=as_signal, length=as_count)
 def windows(x: ArrayLike, length: int) -> Array:
     """Every full window of a series, newest sample first: what a tapped delay line holds.
 
@@ -79,33 +84,7 @@ def windows(x: ArrayLike, length: int) -> Array:
         >>> windows([[1], [2], [3], [4]], 3)[..., 0].tolist()
         [[3.0, 2.0, 1.0], [4.0, 3.0, 2.0]]
     """
-    x, length = _as_series(x), as_count(length, "length")
     if x.shape[-2] < length:
         remedy = "Use a longer series or a shorter window."
         raise shape_error("x", x, f"(..., at least {length}, channels)", remedy)
-    return _windows(x, length)
-
-
-def _as_series(x: ArrayLike) -> Array:
-    x = as_float(x, "x")
-    if x.ndim < 2:
-        remedy = "Give a single channel its axis with x[..., None]."
-        raise shape_error("x", x, "(..., time, channels)", remedy)
-    return x
-
-
-@jit("length")
-def _windows(x: Array, length: int) -> Array:
     return x[..., jnp.arange(length - 1, x.shape[-2])[:, None] - jnp.arange(length)[None], :]
-
-
-@jit("lags")
-def _prediction_pairs(x: Array, lags: int) -> tuple[Array, Array]:
-    gaps = delayed(count_recent(jnp.isnan(x), lags), 1)
-    return delayed(x, 1), jnp.where(gaps == 0, x, jnp.nan).at[..., :lags, :].set(jnp.nan)
-
-
-@jit()
-def _predict(layers: Layers, x: Array) -> Array:
-    estimates = one_step_ahead(partial(apply, layers), x)
-    return estimates.at[..., : receptive_field(layers), :].set(jnp.nan)

@@ -9,10 +9,10 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_signal, check_state
+from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_state
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._gaps import gaps_as_nan
-from jaxassoc.fir._layers import Layer, Layers, check_layers, span
+from jaxassoc.fir._layers import Layer, Layers, check_input, check_layers, span
 from jaxassoc.fir._network import apply
 
 State: TypeAlias = tuple[Array, ...]
@@ -33,6 +33,7 @@ def initial_state(layers: Layers, batch_shape: tuple[int, ...] = ()) -> State:
     return tuple(map(jnp.zeros, shapes, (float_dtype(layer.weights) for layer in layers)))
 
 
+@jit(x_t=as_float)
 def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
     """Take one sample. With `layers` bound, this is the function that `lax.scan` wants.
 
@@ -47,35 +48,6 @@ def step(layers: Layers, state: State, x_t: ArrayLike) -> tuple[State, Array]:
         >>> first.item(), second.item()
         (1.0, 2.0)
     """
-    return _step(layers, state, as_float(x_t, "x_t"))
-
-
-def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
-    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
-
-    As `step`, but x is (..., time, inputs), and the output (..., time, outputs).
-
-    Examples:
-        >>> from jaxassoc import fir
-        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
-        >>> state, _ = fir.stream(layers, fir.initial_state(layers), [[1], [0]])
-        >>> fir.stream(layers, state, [[0], [0]])[1].ravel().tolist()
-        [3.0, 0.0]
-    """
-    return _stream(layers, state, as_float(x, "x"))
-
-
-def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
-    """The checked state. One without batch axes serves every stream of a batch."""
-    empty = initial_state(layers, batch_shape)
-    shared = all(jnp.ndim(line) == 2 for line in jax.tree.leaves(state))
-    expected = initial_state(layers) if shared else empty
-    check_state(state, expected, f"initial_state(layers, {batch_shape})")
-    return tuple(jnp.broadcast_to(line, e.shape) for line, e in zip(state, empty, strict=True))
-
-
-@jit()
-def _step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     check_layers(layers)
     check_sample("x_t", x_t, layers[0].shape[1])
     state = _lines(layers, state, x_t.shape[:-1])
@@ -89,10 +61,20 @@ def _step(layers: Layers, state: State, x_t: Array) -> tuple[State, Array]:
     return cast_like(tuple(line[..., :-1, :] for _, line in kept), state), y
 
 
-@jit()
-def _stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
-    check_layers(layers)
-    check_signal("x", x, layers[0].shape[1])
+@jit(x=as_float)
+def stream(layers: Layers, state: State, x: ArrayLike) -> tuple[State, Array]:
+    """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
+
+    As `step`, but x is (..., time, inputs), and the output (..., time, outputs).
+
+    Examples:
+        >>> from jaxassoc import fir
+        >>> layers = (fir.Layer(jnp.array([1.0, 2.0, 3.0]).reshape(3, 1, 1), jnp.zeros(1)),)
+        >>> state, _ = fir.stream(layers, fir.initial_state(layers), [[1], [0]])
+        >>> fir.stream(layers, state, [[0], [0]])[1].ravel().tolist()
+        [3.0, 0.0]
+    """
+    check_input(layers, x)
     state = _lines(layers, state, x.shape[:-2])
     y, lines = gaps_as_nan(x), []
     for layer, line in zip(layers, cast(state, x.dtype), strict=True):
@@ -100,3 +82,12 @@ def _stream(layers: Layers, state: State, x: Array) -> tuple[State, Array]:
         lines.append(jnp.flip(known[..., x.shape[-2] :, :], -2))
         y = apply((layer,), known)[..., span(layer) :, :]
     return cast_like(tuple(lines), state), y
+
+
+def _lines(layers: Layers, state: State, batch_shape: tuple[int, ...]) -> State:
+    """The checked state. One without batch axes serves every stream of a batch."""
+    empty = initial_state(layers, batch_shape)
+    shared = all(jnp.ndim(line) == 2 for line in jax.tree.leaves(state))
+    expected = initial_state(layers) if shared else empty
+    check_state(state, expected, f"initial_state(layers, {batch_shape})")
+    return tuple(jnp.broadcast_to(line, e.shape) for line, e in zip(state, empty, strict=True))

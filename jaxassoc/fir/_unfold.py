@@ -83,6 +83,7 @@ def unfolded_size(
     return sum(map(math.prod, zip(copies, taps, sizes[:-1], sizes[1:], strict=True)))
 
 
+@jit("direction", "max_weights", max_weights=as_count)
 def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfolded:
     """Replace the delays of a FIR network by copies of its units, for `apply_unfolded`.
 
@@ -96,7 +97,20 @@ def unfold(layers: Layers, direction: str, *, max_weights: int = 2**27) -> Unfol
         >>> unfold(layers, "forward").num_weights, unfold(layers, "backward").num_weights
         (102, 150)
     """
-    return _unfold(layers, direction, as_count(max_weights, "max_weights"))
+    check_layers(layers)
+    if not all(isinstance(layer, Layer) for layer in layers):
+        raise ValueError("layers must be FIR layers. Convert learned delays with delay.to_fir.")
+    taps, inputs, outputs = zip(*(layer.shape for layer in layers), strict=True)
+    dilations = [layer.dilation for layer in layers]
+    size = unfolded_size((inputs[0], *outputs), taps, direction, dilations=dilations)
+    if size > max_weights:
+        raise ValueError(
+            f"The {direction} unfolding has {size:,} weights, but the limit is {max_weights:,}. "
+            "Raise max_weights, unfold forward, or use temporal_backprop, which needs no copies."
+        )
+    counts = zip(layers, _count_copies(taps, dilations, direction), strict=True)
+    copies = (jax.tree.map(partial(lax.broadcast, sizes=(n,)), layer) for layer, n in counts)
+    return Unfolded(tuple(copies), direction)
 
 
 @jit()
@@ -113,6 +127,7 @@ def fold(grads: Unfolded) -> Layers:
     return jax.tree.map(lambda copies: copies.sum(0), grads.copies)
 
 
+@jit(windows=as_float)
 def apply_unfolded(net: Unfolded, windows: ArrayLike) -> Array:
     """The output of an unfolded network, which is the FIR network's once its delay lines are full.
 
@@ -123,9 +138,10 @@ def apply_unfolded(net: Unfolded, windows: ArrayLike) -> Array:
         >>> apply_unfolded(unfold((synapse, synapse), "backward"), [[0], [1], [0]]).item()
         4.0
     """
-    return _apply(net, as_float(windows, "windows"))
+    return _forward(net, windows)[0]
 
 
+@jit(windows=as_float, targets=as_float)
 def backprop_unfolded(
     net: Unfolded, windows: ArrayLike, targets: ArrayLike
 ) -> tuple[Array, Unfolded]:
@@ -141,7 +157,13 @@ def backprop_unfolded(
         >>> error.item(), fold(grads)[0].weights.ravel().tolist()
         (4.5, [-6.0, -3.0])
     """
-    return _backprop(net, as_float(windows, "windows"), as_float(targets, "targets"))
+    if windows.shape[:-2] == targets.shape[:-1] and targets.ndim:
+        # As in temporal_backprop, a gap is harmless unless an output that reads it has a target.
+        windows = jnp.where(jnp.isnan(targets).all(-1)[..., None, None], 0, windows)
+    y, kept = _forward(net, windows)
+    errors = output_errors(y, targets)
+    _, grads = equations.backward(kept, errors[..., None, :])
+    return half_square(errors), cast_like(replace(net, copies=tuple(grads)), net)
 
 
 def _read(copies: Layer, lags: np.ndarray) -> np.ndarray:
@@ -164,24 +186,6 @@ def _check_unfolded(name: str, net: Unfolded) -> None:
         raise ValueError(f"{name} must be one network as unfold gives. Use jax.vmap for a stack.")
 
 
-@jit("direction", "max_weights")
-def _unfold(layers: Layers, direction: str, max_weights: int) -> Unfolded:
-    check_layers(layers)
-    if not all(isinstance(layer, Layer) for layer in layers):
-        raise ValueError("layers must be FIR layers. Convert learned delays with delay.to_fir.")
-    taps, inputs, outputs = zip(*(layer.shape for layer in layers), strict=True)
-    dilations = [layer.dilation for layer in layers]
-    size = unfolded_size((inputs[0], *outputs), taps, direction, dilations=dilations)
-    if size > max_weights:
-        raise ValueError(
-            f"The {direction} unfolding has {size:,} weights, but the limit is {max_weights:,}. "
-            "Raise max_weights, unfold forward, or use temporal_backprop, which needs no copies."
-        )
-    counts = zip(layers, _count_copies(taps, dilations, direction), strict=True)
-    copies = (jax.tree.map(partial(lax.broadcast, sizes=(n,)), layer) for layer, n in counts)
-    return Unfolded(tuple(copies), direction)
-
-
 def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
     """The output, and what each layer's backward pass needs."""
     _check_unfolded("net", net)
@@ -192,19 +196,3 @@ def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
     copies, y = usable(net.copies, windows.dtype), finite_or_nan(windows)
     y, kept = equations.forward(copies, y, equations.unfolded_synapses, net.sources)
     return y[..., 0, :], kept
-
-
-@jit()
-def _apply(net: Unfolded, windows: Array) -> Array:
-    return _forward(net, windows)[0]
-
-
-@jit()
-def _backprop(net: Unfolded, windows: Array, targets: Array) -> tuple[Array, Unfolded]:
-    if windows.shape[:-2] == targets.shape[:-1] and targets.ndim:
-        # As in temporal_backprop, a gap is harmless unless an output that reads it has a target.
-        windows = jnp.where(jnp.isnan(targets).all(-1)[..., None, None], 0, windows)
-    y, kept = _forward(net, windows)
-    errors = output_errors(y, targets)
-    _, grads = equations.backward(kept, errors[..., None, :])
-    return half_square(errors), cast_like(replace(net, copies=tuple(grads)), net)

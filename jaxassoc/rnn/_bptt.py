@@ -13,14 +13,18 @@ from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
 from jaxassoc._temporal.loop import Trained, descend
 from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, squared_error
-from jaxassoc._temporal.signals import cast_like, pad_time, spoil, usable
+from jaxassoc._temporal.signals import as_signal, cast_like, check_rows, pad_time, spoil, usable
 from jaxassoc.rnn._equations import as_network, backward, forward, gradient, unit_errors
-from jaxassoc.rnn._errors import as_objective, check_rows, output_error
-from jaxassoc.rnn._loop import Loop, with_loop
+from jaxassoc.rnn._errors import as_objective, output_error, with_objective
+from jaxassoc.rnn._loop import Loop, as_parallel, with_loop
 from jaxassoc.rnn._network import Network, as_state, start
-from jaxassoc.rnn._running import as_parallel, without_gaps
+from jaxassoc.rnn._running import without_gaps
+
+READERS: Any = {"state": as_state, "parallel": as_parallel}
 
 
+@with_objective
+@jit("truncate", "loss", "parallel", summed=True, truncate=as_count, **READERS)
 def bptt(
     params: Network,
     u: ArrayLike,
@@ -60,11 +64,11 @@ def bptt(
         >>> error.item(), grads.recurrent.shape
         (2.0, (3, 3))
     """
-    truncate = None if truncate is None else as_count(truncate, "truncate")
-    u, loss, targets = as_objective(params, u, loss, targets)
-    return _bptt(params, u, targets, as_state(state), truncate, loss, as_parallel(parallel))
+    return _epoch(params, u, targets, state, state is None, truncate, loss, parallel)[1:3]
 
 
+@with_objective
+@jit("loss", "parallel", **READERS)
 def local_gradients(
     params: Network,
     u: ArrayLike,
@@ -85,8 +89,7 @@ def local_gradients(
         >>> [round(size, 3) for size in jnp.linalg.norm(delta, axis=-1).tolist()]
         [0.5, 1.0, 2.0]
     """
-    u, loss, targets = as_objective(params, u, loss, targets)
-    return _local_gradients(params, u, targets, as_state(state), loss, as_parallel(parallel))
+    return _epoch(params, u, targets, state, False, None, loss, parallel)[3]
 
 
 def train_epochs(
@@ -126,8 +129,8 @@ def train_epochs(
         >>> rnn.train_epochs(params, u, u / 2, optax.sgd(0.01), epoch=10, passes=2).losses.shape
         (6,)
     """
-    u, targets = as_float(u, "u"), as_data(targets, "targets")
-    check_rows(u, targets)
+    u, targets = as_signal(u, "u"), as_data(targets, "targets")
+    check_rows(targets, u.shape[:-1])
     time, axis = as_count(u.shape[-2], "the length of u"), u.ndim - 2
     epoch = min(as_count(epoch, "epoch"), time)
     if loss in (squared_error, cross_entropy):  # these skip NaN, which can fill the last epoch
@@ -160,19 +163,6 @@ def _epoch_gradient(settings: Any, params: Network, state: Array, data: Any, ste
     (u, targets), restart = _cut(data, index, epoch), (index == 0) | (not carry)
     state = jnp.where(restart, start(params, None, u), state)
     return _epoch(params, u, targets, state, restart, None, loss)[:3]
-
-
-@jit("truncate", "loss", "parallel", summed=True)
-def _bptt(
-    params: Network,
-    u: Array,
-    targets: Any,
-    state: Array | None,
-    truncate: int | None,
-    loss: Loss,
-    parallel: Any,
-) -> tuple[Array, Network]:
-    return _epoch(params, u, targets, state, state is None, truncate, loss, parallel)[1:3]
 
 
 def _epoch(
@@ -213,10 +203,3 @@ def _epoch(
         return spoil(y[time - 1], spoiled[time - 1]), error, cast_like(grads, params), delta
 
     return with_loop(run, parallel, u, len(net.bias))
-
-
-@jit("loss", "parallel")
-def _local_gradients(
-    params: Network, u: Array, targets: Any, state: Any, loss: Loss, parallel: Any
-) -> Array:
-    return _epoch(params, u, targets, state, False, None, loss, parallel)[3]

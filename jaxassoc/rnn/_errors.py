@@ -1,12 +1,13 @@
 """The errors of a recurrent network's visible units or readout, which both gradients start from."""
 
-from typing import Any
+from functools import wraps
+from typing import Any, cast
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, shape_error
+from jaxassoc._core.jax import F
 from jaxassoc._temporal.losses import Loss, as_loss, error_signal, on_visible, squared_error
 from jaxassoc._temporal.signals import check_signal, check_targets, pad_time, spoil
 from jaxassoc.rnn._equations import read
@@ -27,14 +28,15 @@ def as_objective(
     return u, loss, targets
 
 
-def check_rows(u: Array, targets: Any) -> None:
-    """Refuse targets that cannot be cut along time as the inputs are."""
-    if u.ndim < 2:
-        check_signal("u", u, 1)
-    for leaf in jax.tree.leaves(targets):
-        if leaf.shape[: u.ndim - 1] != u.shape[:-1]:
-            expected = f"({', '.join(map(str, u.shape[:-1]))}, ...)"
-            raise shape_error("targets", leaf, expected, "Give one for each sample.")
+def with_objective(rule: F) -> F:
+    """Read a compiled rule's inputs, targets and loss first."""
+
+    @wraps(rule)
+    def checked(params: Network, u: ArrayLike, targets: Any, *args: Any, **options: Any) -> Any:
+        u, loss, targets = as_objective(params, u, options.pop("loss", squared_error), targets)
+        return rule(params, u, targets, *args, loss=loss, **options)
+
+    return cast(F, checked)
 
 
 def count_outputs(params: Network) -> int:

@@ -9,10 +9,12 @@ import jax
 from jax import Array, lax
 
 from jaxassoc._core import loops
+from jaxassoc._core.inputs import check_option
 from jaxassoc._core.jax import matmul, per_device
 from jaxassoc.rnn._pieces import Step, side_by_side
 
 WINDOW_ROWS = 512  # on a CPU: enough for a fast product, and few enough to stay in the cache
+SMALL_STEP = 512  # on a CPU: a step of fewer numbers costs as much as it has kernels
 # The rest are from times on an H100: `python -m bench.device --unroll 8 25 --piece 8 16 32`.
 PIECE = 16
 LAUNCH = 2.5e7  # the multiply-adds that a GPU could do while it starts the kernels of one step
@@ -70,27 +72,34 @@ class Loop:
 PLAIN = Loop()
 
 
+def as_parallel(parallel: Any, name: str) -> Any:
+    """The choice between pieces and the plain scan, or a benchmark's own `Loop`."""
+    if not isinstance(parallel, Loop):
+        check_option(name, parallel, [None, True, False])
+    return parallel if isinstance(parallel, Loop) else bool(parallel)
+
+
 def with_loop(function: Callable[[Loop], Any], parallel: Any, u: Array, units: int) -> Any:
     """`function(loop)`, with the loop that suits the inputs `u` on the device that runs it."""
-    if isinstance(parallel, Loop):  # from a benchmark that compares them
+    if isinstance(parallel, Loop):
         return function(parallel)
     shapes = max(1, u.shape[-2]), math.prod(u.shape[:-2]), units
     return per_device(
-        function, cpu=on_cpu(parallel, *shapes), accelerator=on_accelerator(parallel, *shapes)
+        function, cpu=for_cpu(parallel, *shapes), accelerator=for_accelerator(parallel, *shapes)
     )
 
 
-def on_cpu(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
+def for_cpu(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
     """Windows that stay in the cache."""
-    ahead = recordings * units < WINDOW_ROWS  # so small a step costs its number of kernels
+    ahead = recordings * units < SMALL_STEP
     if parallel:
-        sweeps = on_accelerator(True, time, recordings, units).sweeps
+        sweeps = for_accelerator(True, time, recordings, units).sweeps
         return Loop(piece=PIECE, sweeps=sweeps, ahead=ahead)
     windows = max(1, time * recordings // WINDOW_ROWS)
     return Loop(window=-(-time // windows), ahead=ahead)
 
 
-def on_accelerator(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
+def for_accelerator(parallel: bool | None, time: int, recordings: int, units: int) -> Loop:
     """Pieces, if enough sweeps of them take less time than the plain scan would."""
     pieces, work = -(-time // PIECE), recordings * units**2
     sweeps = min(int(1 / (1 / pieces + work / LAUNCH)), MOST_SWEEPS)

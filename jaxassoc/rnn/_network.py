@@ -15,6 +15,7 @@ from jaxassoc._core.inputs import (
     as_float,
     as_key,
     as_setting,
+    as_shape,
     is_traced,
     shape_error,
 )
@@ -127,6 +128,7 @@ def _as_leak(leak: Any, units: int) -> float | tuple[float, ...]:
     return tuple(shares.tolist()) if shares.ndim else shares.item()
 
 
+@jit("batch_shape", batch_shape=as_shape)
 def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
     """The state before the first sample: the learned one if there is one, or else zeros.
 
@@ -136,19 +138,14 @@ def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
         >>> initial_state(init(jax.random.key(0), 1, 3)).tolist()
         [0.0, 0.0, 0.0]
     """
-    return _initial_state(params, tuple(batch_shape))
-
-
-@jit("batch_shape")
-def _initial_state(params: Network, batch_shape: tuple[int, ...]) -> Array:
     check_network(params)
     state = jnp.zeros_like(params.bias) if params.initial is None else params.initial
     return jnp.broadcast_to(state, (*batch_shape, len(state)))
 
 
-def as_state(state: ArrayLike | None) -> Any:
+def as_state(state: ArrayLike | None, name: str) -> Any:
     """A given state as an array."""
-    return None if state is None else as_float(state, "state")
+    return None if state is None else as_float(state, name)
 
 
 def check_network(params: Network) -> None:

@@ -8,14 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, as_shape, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import scan, sequential
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.losses import (
     Loss,
-    as_data,
-    cross_entropy,
     error_signal,
     on_visible,
     squared_error,
@@ -39,12 +37,11 @@ from jaxassoc.rnn._equations import (
     unit_errors,
 )
 from jaxassoc.rnn._errors import (
-    as_objective,
-    check_rows,
     check_visible,
     count_outputs,
     output_error,
     visible,
+    with_objective,
 )
 from jaxassoc.rnn._loop import PLAIN
 from jaxassoc.rnn._network import Network, check_network, initial_state, start
@@ -66,6 +63,8 @@ class OnlineState(NamedTuple):
     sensitivities: Array
 
 
+@with_objective
+@jit("loss", summed=True)
 def rtrl(
     params: Network, u: ArrayLike, targets: ArrayLike, *, loss: Loss = squared_error
 ) -> tuple[Array, Network]:
@@ -79,8 +78,23 @@ def rtrl(
         >>> rnn.rtrl(rnn.init(jax.random.key(0), 1, 3), [[0], [0]], [[jnp.nan], [2]])[0].item()
         2.0
     """
-    u, loss, targets = as_objective(params, u, loss, targets)
-    return _rtrl(params, u, targets, loss)
+    net, first, time = usable(params, u.dtype), start(params, None, u), u.shape[-2]
+    u, spoiled = without_gaps(u, PLAIN.padded(time))
+    # A loss may read the whole output, so the errors come first.
+    y, _ = forward(net, first, u, spoiled)
+    error, errors = output_error(net, loss, y, spoiled, targets, time)
+
+    def add_sample(carry: tuple[OnlineState, Array], sample: Any) -> tuple[Any, None]:
+        u_t, errors_t, spoiled_t = sample
+        y, p = _follow(net, carry[0], u_t)
+        rows = carry[1] + instant_gradient(p, unit_errors(net, errors_t))
+        y, p = jnp.where(spoiled_t, 0, y), jnp.where(spoiled_t[..., None, None], 0, p)
+        return (OnlineState(y, p), rows), None
+
+    state = online_state(net, u.shape[1:-1])
+    carry = varying_like((state, jnp.zeros(state.sensitivities.shape[-3:-1], u.dtype)), errors, net)
+    (_, rows), _ = scan(add_sample, carry, (u, errors, spoiled))
+    return error, cast_like(as_network(net, rows[:-1], rows[-1], y, errors), params)
 
 
 def train_online(
@@ -124,6 +138,7 @@ def train_online(
     return _train(params, state, u, targets, rate, loss)
 
 
+@jit("batch_shape", batch_shape=as_shape)
 def online_state(params: Network, batch_shape: tuple[int, ...] = ()) -> OnlineState:
     """The state to start `online_step` from, for samples with these leading axes. It never grows.
 
@@ -132,11 +147,6 @@ def online_state(params: Network, batch_shape: tuple[int, ...] = ()) -> OnlineSt
         >>> rnn.online_state(rnn.init(jax.random.key(0), 1, 3)).sensitivities.shape
         (6, 3, 3)
     """
-    return _online_state(params, tuple(batch_shape))
-
-
-@jit("batch_shape")
-def _online_state(params: Network, batch_shape: tuple[int, ...]) -> OnlineState:
     y = initial_state(params, batch_shape)
     units = y.shape[-1]
     shape = (*batch_shape, units + len(params.input) + 2, units, units)
@@ -197,18 +207,11 @@ def online_gradient(
     return _gradient(params, state, u_t, target_t, loss)
 
 
-def _as_sample_loss(
-    params: Network, loss: Loss, u: Array, targets: Any, stream: bool = False
-) -> tuple[Loss, Any]:
+def _as_sample_loss(params: Network, loss: Loss, u: Any, targets: Any, stream: bool = False) -> Any:
     """A loss of one sample, which is that of all the streams at once, and its targets."""
     check_network(params)
-    loss, shape = on_visible(params, loss), (*u.shape[:-1], count_outputs(params))
-    if not stream or loss in (squared_error, cross_entropy):
-        return as_sample_loss(loss, targets, shape, u.dtype, 0)
-    targets = as_data(targets, "targets")
-    check_rows(u, targets)
-    one = jax.tree.map(lambda a: a.take(0, u.ndim - 2), targets)
-    return as_sample_loss(loss, one, (*shape[:-2], shape[-1]), u.dtype, 0)[0], targets
+    shape = (*u.shape[:-1], count_outputs(params))
+    return as_sample_loss(on_visible(params, loss), targets, shape, u.dtype, stream)
 
 
 def _follow(net: Network, state: OnlineState, u_t: Array) -> OnlineState:
@@ -232,10 +235,8 @@ def _gradient(
     rows = instant_gradient(p, unit_errors(net, errors))
     grads = as_network(net, rows[:-1], rows[-1], y, errors)
     after = jnp.where(known, y, before.units), jnp.where(known[..., None, None], p, before[1])
-    return cast_like(OnlineState(*after), state), (
-        errors.astype(u_t.dtype),
-        cast_like(grads, params),
-    )
+    state, grads = cast_like((OnlineState(*after), grads), (OnlineState(*state), params))
+    return state, (errors.astype(u_t.dtype), grads)
 
 
 @jit("loss")
@@ -256,26 +257,3 @@ def _train(
         check_visible(params, u, targets)
     samples = jax.tree.map(lambda a: jnp.moveaxis(a, u.ndim - 2, 0), (u, targets))
     return learn_stream(partial(_step, rate=rate, loss=loss), (params, state), samples, loss, rate)
-
-
-@jit("loss", summed=True)
-def _rtrl(params: Network, u: Array, targets: Any, loss: Loss) -> tuple[Array, Network]:
-    net, first, time = usable(params, u.dtype), start(params, None, u), u.shape[-2]
-    u, spoiled = without_gaps(u, PLAIN.padded(time))
-    # A loss may read the whole output, so the errors come first.
-    y, _ = forward(net, first, u, spoiled)
-    error, errors = output_error(net, loss, y, spoiled, targets, time)
-
-    def add_sample(carry: tuple[OnlineState, Array], sample: Any) -> tuple[Any, None]:
-        u_t, errors_t, spoiled_t = sample
-        y, p = _follow(net, carry[0], u_t)
-        rows = carry[1] + instant_gradient(p, unit_errors(net, errors_t))
-        return (
-            OnlineState(jnp.where(spoiled_t, 0, y), jnp.where(spoiled_t[..., None, None], 0, p)),
-            rows,
-        ), None
-
-    state = online_state(net, u.shape[1:-1])
-    carry = varying_like((state, jnp.zeros(state.sensitivities.shape[-3:-1], u.dtype)), errors, net)
-    (_, rows), _ = scan(add_sample, carry, (u, errors, spoiled))
-    return error, cast_like(as_network(net, rows[:-1], rows[-1], y, errors), params)

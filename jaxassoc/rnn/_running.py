@@ -5,15 +5,16 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_float, check_option
+from jaxassoc._core.inputs import ArrayLike, as_float
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.signals import affine, check_sample, check_signal, pad_time, spoil, usable
 from jaxassoc.rnn._equations import advance, forward, read
-from jaxassoc.rnn._loop import Loop, with_loop
+from jaxassoc.rnn._loop import Loop, as_parallel, with_loop
 from jaxassoc.rnn._network import Network, as_state, check_network, start
 
 
+@jit("parallel", u=as_float, state=as_state, parallel=as_parallel)
 def apply(
     params: Network, u: ArrayLike, state: ArrayLike | None = None, *, parallel: bool | None = None
 ) -> Array:
@@ -37,9 +38,10 @@ def apply(
         >>> apply(rnn.init(jax.random.key(0), 1, 3), [[1], [0]]).shape
         (2, 3)
     """
-    return _stream(params, as_state(state), as_float(u, "u"), True, as_parallel(parallel))[1]
+    return _run(params, state, u, True, parallel)[1]
 
 
+@jit("parallel", u=as_float, state=as_state, parallel=as_parallel)
 def states(
     params: Network, u: ArrayLike, state: ArrayLike | None = None, *, parallel: bool | None = None
 ) -> Array:
@@ -51,9 +53,10 @@ def states(
         >>> states(rnn.init(jax.random.key(0), 1, 3, outputs=1), [[1], [0]]).shape
         (2, 3)
     """
-    return _stream(params, as_state(state), as_float(u, "u"), False, as_parallel(parallel))[1]
+    return _run(params, state, u, False, parallel)[1]
 
 
+@jit(state=as_state, u_t=as_float)
 def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
     """Take one sample. With `params` bound, this is the function that `lax.scan` wants.
 
@@ -73,9 +76,14 @@ def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Arra
         >>> state.shape, y.shape
         ((3,), (1,))
     """
-    return _step(params, as_state(state), as_float(u_t, "u_t"))
+    check_network(params)
+    check_sample("u_t", u_t, len(params.input))
+    net, before = usable(params, u_t.dtype), start(params, state, u_t[..., None, :])
+    y, _ = advance(net, before, affine(finite_or_nan(u_t), net.input, net.bias))
+    return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
 
 
+@jit(state=as_state, u=as_float)
 def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Array]:
     """Take a chunk of samples. Chunks of any lengths give the same output as the whole signal.
 
@@ -89,21 +97,11 @@ def stream(params: Network, state: ArrayLike, u: ArrayLike) -> tuple[Array, Arra
         >>> state.shape, y.shape
         ((3,), (2, 1))
     """
-    return _stream(params, as_state(state), as_float(u, "u"), True, None)
+    return _run(params, state, u, True, None)
 
 
-@jit()
-def _step(params: Network, state: Array | None, u_t: Array) -> tuple[Array, Array]:
-    check_network(params)
-    check_sample("u_t", u_t, len(params.input))
-    net, before = usable(params, u_t.dtype), start(params, state, u_t[..., None, :])
-    y, _ = advance(net, before, affine(finite_or_nan(u_t), net.input, net.bias))
-    return y.astype(u_t.dtype if state is None else state.dtype), read(net, y)
-
-
-@jit("readout", "parallel")
-def _stream(
-    params: Network, state: Array | None, u: Array, readout: bool, parallel: Any
+def _run(
+    params: Network, state: Any, u: Array, readout: bool, parallel: Any
 ) -> tuple[Array, Array]:
     check_network(params)
     check_signal("u", u, len(params.input))
@@ -118,14 +116,6 @@ def _stream(
 
     last, outputs = with_loop(run, parallel, u, len(net.bias))
     return last.astype(u.dtype if state is None else state.dtype), outputs
-
-
-def as_parallel(parallel: Any) -> Any:
-    """The choice between pieces, the plain scan, and whichever suits."""
-    if isinstance(parallel, Loop | None):
-        return parallel
-    check_option("parallel", parallel, [None, True, False])
-    return bool(parallel)
 
 
 def without_gaps(u: Array, length: int) -> tuple[Array, Array]:

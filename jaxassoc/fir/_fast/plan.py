@@ -1,6 +1,7 @@
 """How a network is filtered: the one place where the plain equation or a fast path is chosen."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,7 +9,8 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import per_device
 from jaxassoc._core.sharding import devices_under
-from jaxassoc.fir._fast import outliers
+from jaxassoc.fir._equations import backward, forward
+from jaxassoc.fir._fast import blocks, outliers, polyphase
 from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._layers import Layer, Layers, span
 
@@ -41,9 +43,7 @@ class Plan(NamedTuple):
     polyphase: bool = False  # whether, with no methods, the equation runs on blocks
 
 
-def planned(
-    function: Any, layers: Layers, x: Array, gaps: Array, targets: Any, forced: Plan | None
-) -> Any:
+def planned(function: Any, layers: Layers, x: Array, gaps: Array, targets: Any = None) -> Any:
     """`function(plan)`, with the best plan for this device that is safe for these signals."""
 
     def safely(plan: Plan) -> Any:
@@ -57,8 +57,20 @@ def planned(
         return lax.cond(safe, lambda: function(plan), jax.checkpoint(lambda: function(exact)))
 
     job = layers, math.prod(x.shape[:-2]), x.shape[-2], devices_under(x)
-    cpu, accelerator = (forced, forced) if forced else (for_cpu(*job), for_accelerator(*job))
-    return per_device(safely, cpu=cpu, accelerator=accelerator)
+    return per_device(safely, cpu=for_cpu(*job), accelerator=for_accelerator(*job))
+
+
+def passes(synapses: Any, layers: Layers, plan: Plan, x: Array) -> tuple[Array, Any]:
+    """`forward` and `backward` through these `synapses`, or through what the plan puts in front.
+
+    It gives the output, and the function from its errors to the gradient.
+    """
+    if plan.methods:
+        cut = partial(blocks.to_blocks, hop=plan.hop)
+        y, kept = forward(layers, cut(x), blocks.synapses, plan.methods, axis=1)
+        return blocks.from_blocks(y, x.shape[:-1]), lambda errors: backward(kept, cut(errors))[1]
+    y, kept = forward(layers, x, polyphase.synapses if plan.polyphase else synapses)
+    return y, lambda errors: backward(kept, errors)[1]
 
 
 def for_accelerator(layers: Layers, recordings: int, time: int, devices: int) -> Plan:

@@ -5,11 +5,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from jaxassoc import fir, squared_error
+from jaxassoc import fir
 from jaxassoc.fir._fast import outliers
 from jaxassoc.fir._fast.plan import Plan
-from jaxassoc.fir._network import _apply, _backprop
-from tests.temporal import KEY, assert_close, fir_loop, randomised, signal
+from tests.temporal import KEY, assert_close, fir_loop, forced, randomised, signal
 
 LAYERS = randomised(lambda: fir.init(KEY, (2, 2), 24, bias=False))
 X, TARGETS = np.float32(signal(200, 2)), np.float32(signal(200, 2, seed=1))
@@ -28,7 +27,7 @@ def test_padding_or_a_spike_reaches_only_the_outputs_that_read_it(plan, start, l
     x = X.copy()
     x[start : start + length, 0] = size
     unread = np.r_[:start, start + length + 23 : 200]
-    assert_close(np.asarray(_apply(LAYERS, x, plan))[unread], Y[unread], 1e-4)
+    assert_close(np.asarray(forced(fir.apply, plan)(LAYERS, x))[unread], Y[unread], 1e-4)
 
 
 @plans
@@ -37,7 +36,7 @@ def test_padding_or_a_spike_reaches_only_the_outputs_that_read_it(plan, start, l
 def test_silence_stays_silent_around_an_impulse(plan, t, size):
     x = np.zeros_like(X)
     x[t, 1] = size
-    assert not np.delete(_apply(LAYERS, x, plan), np.s_[t : t + 24], 0).any()
+    assert not np.delete(forced(fir.apply, plan)(LAYERS, x), np.s_[t : t + 24], 0).any()
 
 
 @plans
@@ -45,7 +44,9 @@ def test_silence_stays_silent_around_an_impulse(plan, t, size):
 def test_a_huge_target_moves_only_the_taps_that_read_something(plan, others):
     targets = others.copy()
     targets[5, 0] = 1e12
-    huge, usual = (_backprop(LAYERS, X, d, squared_error, plan)[1][0] for d in (targets, others))
+    huge, usual = (
+        forced(fir.temporal_backprop, plan)(LAYERS, X, d)[1][0] for d in (targets, others)
+    )
     assert_close(np.asarray(huge.weights)[6:], np.asarray(usual.weights)[6:], 1e-4)
 
 
@@ -53,7 +54,7 @@ def test_a_huge_target_moves_only_the_taps_that_read_something(plan, others):
 def test_padding_after_two_samples_leaves_their_gradient(plan):
     x, targets = X.copy(), TARGETS.copy()
     x[2:], targets[2:] = 1e6, np.nan
-    assert_close(*(_backprop(LAYERS, a, targets, squared_error, plan) for a in (x, X)))
+    assert_close(*(forced(fir.temporal_backprop, plan)(LAYERS, a, targets) for a in (x, X)))
 
 
 def test_a_huge_target_reaches_only_the_local_gradients_that_read_it():

@@ -11,8 +11,7 @@ from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._fast import blocks, plan, polyphase
 from jaxassoc.fir._fast.pieces import Cut
 from jaxassoc.fir._fast.plan import Plan
-from jaxassoc.fir._network import _apply, _backprop
-from tests.temporal import KEY, assert_close, by_convolution, randomised, signal
+from tests.temporal import KEY, assert_close, by_convolution, forced, randomised, signal
 
 
 @pytest.mark.parametrize(
@@ -107,7 +106,7 @@ ROWS, TIME = Cut(2, 0), Cut(4, 1, 8)
 )
 def test_any_loss_in_any_pieces_gives_the_gradient_of_autodiff(x64, loss, cut, methods):
     layers = randomised(lambda: fir.init(KEY, (2, 3, 2), 3, dilations=(1, 3), bias=(True, False)))
-    x, forced = signal(3, 1, 41, 2), Plan(1, methods, cut)
+    x, chosen = signal(3, 1, 41, 2), Plan(1, methods, cut)
     x[1, 0, 30:] = np.nan
     targets = {
         squared_error: x * signal(*x.shape, seed=1, missing=0.2),
@@ -116,8 +115,12 @@ def test_any_loss_in_any_pieces_gives_the_gradient_of_autodiff(x64, loss, cut, m
         spread: {"scale": 3.0},
     }[loss]
     true = jax.value_and_grad(lambda net: loss(by_convolution(net, x), targets))
-    assert_close(_backprop(layers, x, targets, loss, forced), jax.jit(true)(layers), 1e-10)
-    assert_close(_apply(layers, x, forced), jax.jit(by_convolution)(layers, x), 1e-12)
+    assert_close(
+        forced(fir.temporal_backprop, chosen)(layers, x, targets, loss=loss),
+        jax.jit(true)(layers),
+        1e-10,
+    )
+    assert_close(forced(fir.apply, chosen)(layers, x), jax.jit(by_convolution)(layers, x), 1e-12)
 
 
 def test_learned_delays_take_any_loss_on_a_fast_path(x64):
