@@ -4,11 +4,8 @@ The load is patterns per unit, m/n. An overlap is s · x / n, from −1 to 1. Ev
 elementwise. An argument out of range is refused, or gives NaN if it is traced.
 """
 
-import inspect
 import math
 from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar, cast
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -29,33 +26,19 @@ __all__ = [
     "thermal_overlap",
 ]
 
-F = TypeVar("F", bound=Callable[..., Array])
 
+def _within(low: float, high: float = math.inf) -> Callable[[ArrayLike, str], Array]:
+    """The reader of an argument that has this range."""
 
-def _elementwise(**ranges: tuple[float, float]) -> Callable[[F], F]:
-    """Compile a formula, and keep each of its arguments within a range."""
-
-    def within(name: str, value: ArrayLike) -> Array:
-        value, (low, high) = as_float(value, name), ranges[name]
-        check_range(name, value, low, high)
+    def read(value: ArrayLike, name: str) -> Array:
+        check_range(name, value := as_float(value, name), low, high)
         inside = (value >= low) & (value <= high) if is_traced(value) else None
         return value if inside is None else jnp.where(inside, value, jnp.nan)
 
-    def decorate(formula: F) -> F:
-        compiled, signature = jit()(formula), inspect.signature(formula)
-
-        @wraps(formula)
-        def checked(*args: Any, **kwargs: Any) -> Array:
-            given = signature.bind(*args, **kwargs)
-            given.apply_defaults()
-            return compiled(*(within(*named) for named in given.arguments.items()))
-
-        return cast(F, checked)
-
-    return decorate
+    return read
 
 
-@_elementwise(load=(0, math.inf))
+@jit(load=_within(0))
 def one_step_error(load: ArrayLike) -> Array:
     """The chance that one update of a Hebb memory flips a stored bit: Φ(−1/√load).
 
@@ -68,7 +51,7 @@ def one_step_error(load: ArrayLike) -> Array:
     return ndtr(-lax.rsqrt(load))
 
 
-@_elementwise(error=(0, 0.5))
+@jit(error=_within(0, 0.5))
 def one_step_load(error: ArrayLike) -> Array:
     """The load at which `one_step_error` reaches `error`, which is at most ½.
 
@@ -130,7 +113,7 @@ def sequence_load() -> Array:
     return _peak(_sequence_load, jnp.dtype("float32"))[1]
 
 
-@_elementwise(load=(0, math.inf))
+@jit(load=_within(0))
 def retrieval_overlap(load: ArrayLike) -> Array:
     """The overlap on which iterated Hebb recall settles. It is 0 above `critical_load`.
 
@@ -144,7 +127,7 @@ def retrieval_overlap(load: ArrayLike) -> Array:
     return jnp.where(load > most, 0, erf(y)) + 0 * jnp.sign(load)
 
 
-@_elementwise(temperature=(0, math.inf))
+@jit(temperature=_within(0))
 def thermal_overlap(temperature: ArrayLike) -> Array:
     """The overlap q = tanh(q/T) under Glauber updates at low load. It is 0 from T = 1 up.
 
@@ -157,7 +140,7 @@ def thermal_overlap(temperature: ArrayLike) -> Array:
     return jnp.where(temperature >= 1, 0, q) + 0 * cool
 
 
-@_elementwise(kappa=(0, math.inf))
+@jit(kappa=_within(0))
 def gardner_load(kappa: ArrayLike = 0.0) -> Array:
     """The most load that any weights can hold with margin κ: 1 / ((1 + κ²) Φ(κ) + κ φ(κ)).
 
@@ -169,7 +152,7 @@ def gardner_load(kappa: ArrayLike = 0.0) -> Array:
     return 1 / ((1 + kappa**2) * ndtr(kappa) + kappa * density)
 
 
-@_elementwise(units=(2, math.inf))
+@jit(units=_within(2))
 def storkey_capacity(units: ArrayLike) -> Array:
     """How many patterns Storkey's rule stores without error: n / √(2 ln n).
 
@@ -180,7 +163,7 @@ def storkey_capacity(units: ArrayLike) -> Array:
     return units / jnp.sqrt(2 * jnp.log(units))
 
 
-@_elementwise(units=(2, math.inf), degree=(2, math.inf))
+@jit(units=_within(2), degree=_within(2))
 def dense_capacity(units: ArrayLike, degree: ArrayLike) -> Array:
     """How many patterns a dense memory of degree d stores without error.
 

@@ -15,7 +15,7 @@ from jaxassoc._core import inputs
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.analysis._equations import basin_index
+from jaxassoc.analysis._equations import basin_index, basin_shares
 from jaxassoc.bits._packed import random_subsets
 from jaxassoc.bits._twovalued import nan_unless, recode
 
@@ -121,10 +121,9 @@ def _basin(key: Array, mem: Any, pattern: Array, target: Array, samples: int, ho
     # The barrier stops XLA from slowly rearranging these constants while it compiles.
     arrived = map_blocks(arrives, lax.optimization_barrier(rows), max(BLOCK_BITS // units, 64))
     trials = jnp.asarray(counts, dtype)
-    hits = jax.ops.segment_sum(arrived.astype(dtype), shell, len(counts))
     valid = mem.valid & ~jnp.isnan(pattern[0]) & ~jnp.isnan(target[0])
-    shares = nan_unless(valid, jnp.where(hits == trials, 1, hits / trials))
-    hedged = nan_unless(valid, (hits + 1) / (trials + 2))
+    shares = nan_unless(valid, basin_shares(arrived, shell, trials))
+    hedged = (shares * trials + 1) / (trials + 2)
     variances = hedged * (1 - hedged) * jnp.asarray((measured >= len(shells)) / samples, dtype)
     # How much each measured share counts in the index, through those interpolated from it.
     weights = np.array([np.interp(every, measured, measured == h) @ every for h in measured])

@@ -5,6 +5,7 @@ Rows are ±1. The chance that crosstalk flips a bit is `theory.one_step_error`.
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -22,8 +23,14 @@ def is_certain(x: Array, y: Array, self_coupling: Array) -> Array:
     return jnp.abs(crosstalk(x, y)).max(1) < n - (1 - jnp.asarray(self_coupling, x.dtype)) * m
 
 
+def basin_shares(arrived: Array, shell: Any, trials: Array) -> Array:
+    """pₕ, the share of the `trials` cues at distance h that end on the pattern. `shell` is h."""
+    hits = jax.ops.segment_sum(arrived.astype(trials.dtype), shell, len(trials))
+    return jnp.where(hits == trials, 1, hits / trials)  # XLA's division may fall short of 1
+
+
 def basin_index(shares: Array) -> Array:
-    """I = Σ h pₕ, where pₕ is the share of the cues at distance h that end on the pattern."""
+    """I = Σ h pₕ."""
     return (jnp.arange(len(shares), dtype=shares.dtype) * shares).sum()
 
 

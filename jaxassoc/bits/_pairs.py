@@ -27,20 +27,18 @@ class Pairs(NamedTuple):
         Rows that are masked out are zeros, and without targets Y is the very object X. Invalid data
         are refused, or if traced give a result that is `marked`.
         """
-        result = _RUN[tuned](function, self, args, tuple(static.items()))
+        result = _run(tuned, function, self, args, tuple(static.items()))
         named = {"patterns": self.patterns, "targets": self.targets}
         return checked(*result, named, by_row=False, known=self.mask)
 
 
-def _run(function: Any, pairs: Pairs, args: tuple, static: tuple) -> tuple[Any, Array]:
+@jit("tuned", "function", "static", tuned=lambda tuned, *_: tuned)
+def _run(tuned: bool, function: Any, pairs: Pairs, args: tuple, static: tuple) -> tuple[Any, Array]:
     given = [array for array in pairs[:2] if array is not None]
     bits, verdicts = zip(*(read(a, by_row=False, known=pairs.mask) for a in given), strict=True)
     used, valid = True if pairs.mask is None else pairs.mask, verdicts[0] & verdicts[-1]
     rows = [jnp.where(used, signs(on, float_dtype(*given)), 0) for on in bits]
     return marked(valid, function(rows[0], rows[-1], *args, **dict(static))), valid
-
-
-_RUN = {tuned: jit("function", "static", tuned=tuned)(_run) for tuned in (True, False)}
 
 
 def marked(valid: Array, tree: T) -> T:

@@ -9,12 +9,12 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_array, as_count, is_traced, shape_error
 from jaxassoc._core.jax import everywhere, jit
-from jaxassoc._core.loops import scan
 from jaxassoc._core.printing import Code, with_names
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.sharding import varying_like
 from jaxassoc.linear._arrays import as_matrix, as_tolerance, floats
 from jaxassoc.linear._equations import associate, direction, feed_back
+from jaxassoc.linear._orbit import orbit
 
 DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still
 TOLERANCE = 64  # units of rounding
@@ -88,10 +88,9 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     scale = magnitude(weights)
     weights = weights / scale
     first = varying_like(direction(start.reshape(-1, len(weights))), start, weights)
-    following, path = scan(lambda x, _: (feed_back(x, weights), x), first, length=steps + 1)
-    path = path.swapaxes(0, 1)
+    path = orbit(feed_back, steps, first, weights, tol)
     x, length = path[:, -1], partial(jnp.linalg.norm, axis=-1)
-    earlier = path[:, -1 - steps // 20]
+    following, earlier = feed_back(x, weights), path[:, -1 - steps // 20]
     movement, drift = (jnp.minimum(length(y - x), length(y + x)) for y in (following, earlier))
     settled = (movement <= tol) & (drift <= DRIFT * tol)
 

@@ -57,7 +57,7 @@ def pinv_gd(
         >>> (3 * result.value).round(3).tolist(), bool(result.converged)
         ([[2.0, -1.0, 1.0], [-1.0, 2.0, 1.0]], True)
     """
-    return _fit(as_matrix(x, "x"), None, max_steps, tol, optimizer, history)
+    return by_descent(*_as_problem(as_matrix(x, "x"), None, max_steps, tol, optimizer, history))
 
 
 def solve_gd(
@@ -89,25 +89,20 @@ def solve_gd(
         >>> result.value.round(3).tolist(), result.losses[0].item()
         ([1.0, 1.0], 4.0)
     """
-    return _fit(*as_system(x, y), max_steps, tol, optimizer, history)
-
-
-def _fit(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool) -> Descent:
-    settings = as_count(max_steps, "max_steps", 0), as_tolerance(tol, "tol"), optimizer, history
-    y = None if y is None else as_float(y, "y")
-    if optimizer is None and y is not None and (host := _offsets.in_float64(y, tol, x=x)):
-        # Taking the steadiest column out of the others spans the same outputs, without the offsets.
-        x, means = host[0], host[0].mean(0)
-        steadiest = np.argmax(np.abs(means) / (x.std(0) + 1e-300 + 1e-15 * np.abs(means)))
-        shares = np.where(np.arange(len(means)) == steadiest, 0, means / (means[steadiest] or 1))
-        level = x - np.outer(x[:, steadiest], shares)
-        level *= np.abs(level).max(0) > 1e-13 * np.abs(x).max(0)
-        result = _fit(np.float32(level), y, *settings)
+    x, y = as_system(x, y)
+    rest = as_float(y, "y"), max_steps, tol, optimizer, history
+    if optimizer is None and (host := _offsets.in_float64(y, tol, x=x)):
+        level = _offsets.levelled(host[0])
+        result = by_descent(*_as_problem(np.float32(level), *rest))
         if not is_traced(result.value):
-            return result._replace(value=_offsets.solve(x, level @ np.asarray(result.value)))
-    x = as_float(x, "x")
-    alike = _columns_alike(x)  # where that is known, it spares compiling the direct solver
-    return by_descent(x, y, *settings, any_units=is_traced(alike) or not alike)
+            return result._replace(value=_offsets.solve(host[0], level @ np.asarray(result.value)))
+    return by_descent(*_as_problem(x, *rest))
+
+
+def _as_problem(x: Any, y: Any, max_steps: int, tol: Any, optimizer: Any, history: bool) -> Any:
+    settings = as_count(max_steps, "max_steps", 0), as_tolerance(tol, "tol"), optimizer, history
+    alike = _columns_alike(x := as_float(x, "x"))  # if known, it spares compiling the direct solver
+    return x, y, *settings, is_traced(alike) or not alike
 
 
 @jit()
@@ -137,9 +132,9 @@ def by_descent(
     b = jnp.eye(x.shape[flip], dtype=x.dtype) if y is None else y.reshape(len(y), -1)
     if optimizer is None:
         a = (x / sizes).T if flip else x / sizes
-        result = _conjugate_gradients(a, b, max_steps, tol, history)
+        result = _conjugate_gradients(_equations.gradient, a, b, max_steps, tol, history)
     else:
-        result = _optimise(x, b, sizes, max_steps, tol, history, optimizer)
+        result = _optimise(_equations.gradient, optimizer, x, b, sizes, max_steps, tol, history)
     value = (result.value.T if flip else result.value) / sizes.T
     exact = partial(least_squares, any_units=any_units)
 
@@ -189,7 +184,9 @@ def _run(step: Any, start: _Position, max_steps: int, history: bool) -> tuple[_P
     return *state, losses
 
 
-def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history: bool) -> Descent:
+def _conjugate_gradients(
+    gradient: Any, x: Array, y: Array, max_steps: int, tol: Array, history: bool
+) -> Descent:
     """Each column has its own step size, and rests once solved: more steps would amplify noise."""
     y_scale = magnitude(y, axis=0)
     y, x2 = y / y_scale, (x * x).sum()
@@ -197,7 +194,7 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
 
     def assess(w: Array, error: Array, direction: Array, before: Array) -> _Position:
         """Find the next direction. `before` is the squared slope that the last one began with."""
-        slope = matmul(x.T, error)
+        slope = gradient(x, error) / 2  # downhill, since this error is Y − XW
         error2, slope2 = _squares(error), _squares(slope)
         # A step leaves no slope along its direction, until the slope is all rounding error.
         stalled = jnp.abs((direction * slope).sum(0, keepdims=True)) > before / STALLED
@@ -221,15 +218,15 @@ def _conjugate_gradients(x: Array, y: Array, max_steps: int, tol: Array, history
 
 
 def _optimise(
-    x: Array, y: Array, sizes: Array, max_steps: int, tol: Array, history: bool, optimizer: Any
+    gradient: Any, optimizer: Any, x: Any, y: Any, sizes: Any, most: int, tol: Any, history: bool
 ) -> Descent:
     """The optimizer works in the user's units. It is judged, and answers, for X / sizes."""
     loss, scaled, y_scale = partial(_equations.squared_error, x, y), x / sizes, magnitude(y)
     limits: Any = jnp.finfo(x.dtype)
 
     def assess(w: Array, state: optax.OptState) -> _Position:
-        error, grad = (matmul(x, w) - y) / y_scale, _equations.gradient(x, y, w)
-        parts = scaled, w * sizes.T / y_scale, error, grad / sizes.T / y_scale / 2
+        grad = gradient(x, error := matmul(x, w) - y)
+        parts = scaled, w * sizes.T / y_scale, error / y_scale, grad / sizes.T / y_scale / 2
         x2, w2, error2, slope2 = ((a * a).sum() for a in parts)
         done = _solved(x2, w2, error2, slope2, tol) & jnp.isfinite(w2 + error2)
         # A gradient too small for a float is no sign of a minimum.
@@ -241,6 +238,7 @@ def _optimise(
         return assess(*optimize.step(optimizer, at.weights, state, at.loss, grad, loss))
 
     zero = 0 * matmul(x.T, y)
-    end, steps, losses = _run(step, assess(zero, optimizer.init(zero)), max_steps, history)
-    smallest = _conjugate_gradients(scaled, matmul(x, end.weights), MAX_STEPS, limits.eps, False)
+    end, steps, losses = _run(step, assess(zero, optimizer.init(zero)), most, history)
+    outputs = matmul(x, end.weights)
+    smallest = _conjugate_gradients(gradient, scaled, outputs, MAX_STEPS, limits.eps, False)
     return Descent(smallest.value, steps, end.done & smallest.converged, losses)

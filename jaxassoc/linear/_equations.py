@@ -59,6 +59,9 @@ def squared_error(x: Array, y: Array, weights: Array) -> Array:
     return ((associate(x, weights) - y) ** 2).sum()
 
 
-def gradient(x: Array, y: Array, weights: Array) -> Array:
-    """∂E/∂W = 2Xᵀ(XW − Y). Steps along it from W = 0 stay in X's row space, and so reach X⁺Y."""
-    return 2 * matmul(x.T, associate(x, weights) - y)
+def gradient(x: Array, errors: Array) -> Array:
+    """∂E/∂W = 2Xᵀ(XW − Y), from the errors XW − Y.
+
+    Steps along it from W = 0 stay in the row space of X, and so reach X⁺Y.
+    """
+    return 2 * matmul(x.T, errors)

@@ -48,6 +48,15 @@ def rounded(result: Any) -> Array:
         return finite_or_nan(jnp.asarray(np.float32(result)))
 
 
+def levelled(x: np.ndarray) -> np.ndarray:
+    """With the steadiest column taken out of the others: the same span, without their offsets."""
+    means = x.mean(0)
+    steadiest = np.argmax(np.abs(means) / (x.std(0) + 1e-300 + 1e-15 * np.abs(means)))
+    shares = np.where(np.arange(len(means)) == steadiest, 0, means / (means[steadiest] or 1))
+    level = x - np.outer(x[:, steadiest], shares)
+    return level * (np.abs(level).max(0) > 1e-13 * np.abs(x).max(0))
+
+
 def exact_weights(x: Any, y: Any, ridge: Any = 0, rtol: Any = None, digits: Any = "f4") -> Any:
     """X⁺Y and the rank of X. The variation, not the offset, is trusted to this dtype's digits."""
     ridge, peaks = ridge or 0.0, np.abs(x).max(0)

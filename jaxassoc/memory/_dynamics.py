@@ -24,12 +24,16 @@ class Dynamics:
 
     mem: Memory
     cues: Array
-    sync: bool = dataclasses.field(metadata={"static": True})
+    equation: Any = dataclasses.field(metadata={"static": True})  # of one update
     key: Array | None = None
     known: Array | None = None
     temperature: Array | None = None
     active: Array | None = None
     most_active: int = dataclasses.field(default=0, metadata={"static": True})
+
+    @property
+    def sync(self) -> bool:
+        return self.equation is equations.update_together
 
     def start(self, *, neutral: bool = True) -> tuple[Run, Array]:
         """The run before any update, and whether all the cues are valid."""
@@ -85,15 +89,17 @@ class Dynamics:
             new = equations.k_winners(drive, active, self.most_active).astype(s.dtype)
             return new if bars is None else jnp.where(jnp.isinf(bars), s, new)
         if self.sync:
-            return equations.update_together(self.mem.excite, s, 0 if bars is None else bars)
+            return self.equation(self.mem.excite, s, 0 if bars is None else bars)
         if self.mem.plan_sweep is not None:
             return sweep(self.mem, s, bars, None if self.key is None else self.order())
         bars = jnp.zeros_like(s) if bars is None else bars
-        return equations.update_in_turn(self.mem.excite, s, bars, self.order())
+        return self.equation(self.mem.excite, s, bars, self.order())
 
     def end_at_rest(self, run: Run) -> Run:
         """End the cues that are at a fixed point, which does not depend on the kind of update."""
-        new = dataclasses.replace(self, sync=True, temperature=None).update(run)
+        new = dataclasses.replace(
+            self, equation=equations.update_together, temperature=None
+        ).update(run)
         return run.end(equations.same(new, run.state), Status.FIXED_POINT)
 
     def advance(self, run: Run, turn: Array, allowed: Array) -> Run:

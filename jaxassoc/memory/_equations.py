@@ -26,6 +26,13 @@ def hebb(x: Array, y: Array, self_coupling: Array | float | None = None) -> Arra
     return jnp.where(jnp.eye(len(weights), dtype=bool), self_coupling * weights, weights)
 
 
+def storkey(weights: Array, x: Array) -> Array:
+    """Storkey's rule adds (xᵢxⱼ − xᵢhⱼᵢ − hᵢⱼxⱼ)/n to wᵢⱼ, with hᵢⱼ = Σ wᵢₖxₖ over k ≠ i, j."""
+    h = matmul(weights, x)[:, None] - weights * x[None]
+    change = jnp.outer(x, x) - x[:, None] * h.T - h * x[None]
+    return weights + jnp.where(jnp.eye(len(x), dtype=bool), 0, change / len(x))
+
+
 def excitation(x: Array, weights: Array, thresholds: Array) -> Array:
     """What a layer of units receives: xW − θ."""
     return matmul(x, weights) - thresholds[None]

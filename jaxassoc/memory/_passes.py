@@ -8,8 +8,9 @@ from jaxassoc._core.inputs import ArrayLike, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._packed import pack
 from jaxassoc.bits._twovalued import checked, nan_unless, read, signs
+from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory
-from jaxassoc.memory._equations import sgn
+from jaxassoc.memory._forms import Matrix
 
 
 def weights(mem: Memory) -> Array:
@@ -39,7 +40,8 @@ def excitation(mem: Memory, cues: ArrayLike) -> Array:
         >>> excitation(memory.hebbian([[1, 1, 1], [1, -1, -1]]), [-1, 1, 1]).tolist()
         [0.0, 2.0, 2.0]
     """
-    return _apply_to_rows(_excitation, mem, cues, "cues")
+    cues = Memory.as_cues(mem, cues, "cues")
+    return checked(*_one_pass(mem, cues, False), {"cues": cues})
 
 
 def associate(mem: Memory, cues: ArrayLike) -> Array:
@@ -53,7 +55,8 @@ def associate(mem: Memory, cues: ArrayLike) -> Array:
         >>> associate(mem, [1, 1, 0, 0]).tolist()
         [-1.0, 1.0]
     """
-    return _apply_to_rows(_associate, mem, cues, "cues")
+    cues = Memory.as_cues(mem, cues, "cues")
+    return checked(*_one_pass(mem, cues, True), {"cues": cues})
 
 
 def energy(mem: Memory, states: ArrayLike) -> Array:
@@ -67,30 +70,35 @@ def energy(mem: Memory, states: ArrayLike) -> Array:
         >>> energy(memory.hebbian([[1, 1, 1]]), [[1, 1, 1], [1, 1, -1]]).tolist()
         [-3.0, 1.0]
     """
-    return _apply_to_rows(_energy, mem, states, "states")
+    states = Memory.as_cues(mem, states, "states", recurrent=True)
+    return checked(*_energy(mem, states), {"states": states})
 
 
-def _excitation(mem: Memory, on: Array) -> Array:
-    return mem.excite_packed(pack(on))
+@jit("fire")
+def _one_pass(mem: Memory, cues: Array, fire: bool) -> tuple[Array, Array]:
+    def respond(on: Array) -> Array:
+        if type(mem) is Matrix:
+            v = equations.excitation(signs(on, mem.dtype), mem.weights, mem.thresholds)
+        else:  # other forms can count their overlaps in packed bits
+            v = mem.excite_packed(pack(on))
+        return equations.sgn(v) if fire else v
+
+    return _by_rows(respond, mem, cues)
 
 
-def _associate(mem: Memory, on: Array) -> Array:
-    return sgn(_excitation(mem, on))
+@jit()
+def _energy(mem: Memory, states: Array) -> tuple[Array, Array]:
+    def energy(on: Array) -> Array:
+        if type(mem) is Matrix:
+            return equations.energy(signs(on, mem.dtype), mem.weights, mem.thresholds)
+        return mem.energy(signs(on, mem.dtype))
+
+    return _by_rows(energy, mem, states)
 
 
-def _energy(mem: Memory, on: Array) -> Array:
-    return mem.energy(signs(on, mem.dtype))
-
-
-def _apply_to_rows(function: Any, mem: Memory, rows: ArrayLike, name: str) -> Array:
-    """Apply `function` to the bits of the rows. Invalid rows are refused, or give NaN if traced."""
-    rows = Memory.as_cues(mem, rows, name, recurrent=function is _energy)
-    return checked(*_judged_rows(function, mem, rows), {name: rows})
-
-
-@jit("function")
-def _judged_rows(function: Any, mem: Memory, rows: Array) -> tuple[Array, Array]:
+def _by_rows(function: Any, mem: Memory, rows: Array) -> tuple[Array, Array]:
+    """`function` of the rows' bits, with NaN for those that are invalid, and whether none is."""
     on, valid = read(rows.reshape(-1, rows.shape[-1]), by_row=True)
-    result = mem.in_blocks(lambda on: function(mem, on), on)
-    result = nan_unless(valid & mem.valid, result).astype(float_dtype(mem, rows))
-    return result.reshape(rows.shape[:-1] + result.shape[1:]), valid.all()
+    result = nan_unless(valid & mem.valid, mem.in_blocks(function, on))
+    shape = rows.shape[:-1] + result.shape[1:]
+    return result.astype(float_dtype(mem, rows)).reshape(shape), valid.all()

@@ -91,9 +91,10 @@ def recall(
     """
     how = _as_dynamics(mem, cues, "cues", update, key, known, temperature, active)
     max_steps = _length(how, "max_steps", max_steps, 100)
-    return checked(*_RECALL[how.sync](how, max_steps), {"cues": how.cues}, known=how.known)
+    return checked(*_recall(how, max_steps), {"cues": how.cues}, known=how.known)
 
 
+@jit("max_steps", tuned=lambda how, _: how.sync)
 def _recall(how: Dynamics, max_steps: int) -> tuple[Recall, Array]:
     run, valid = how.start()
     if how.temperature is None:
@@ -102,9 +103,6 @@ def _recall(how: Dynamics, max_steps: int) -> tuple[Recall, Array]:
         run = how.end_at_rest(how.walk(run, max_steps)[0])
     converged = run.status == Status.FIXED_POINT.value
     return Recall(*how.output(run, run.state, run.steps, run.status, converged)), valid
-
-
-_RECALL = {sync: jit("max_steps", tuned=sync)(_recall) for sync in (True, False)}
 
 
 def trajectory(
@@ -240,7 +238,8 @@ def _as_dynamics(
         active = as_counts(active, "active", 1, cues)
         most = cues.shape[-1] if is_traced(active) else int(np.max(np.asarray(active), initial=1))
     key = None if key is None or (update == "sync" and heat is None) else inputs.as_key(key)
-    return Dynamics(mem, cues, update == "sync", key, known, heat, active, most)
+    equation = equations.update_together if update == "sync" else equations.update_in_turn
+    return Dynamics(mem, cues, equation, key, known, heat, active, most)
 
 
 def _length(how: Dynamics, name: str, steps: int | None, default: int) -> int:

@@ -31,7 +31,8 @@ def test_every_plan_settles_like_the_plain_loop(update, plan):
         steps = np.zeros(len(s), np.int32)
         start = _equations.Run(s, s, KNOWN, steps, steps + Status.MAX_STEPS.value)
         plain = partial(_equations.settle, max_steps=5)
-        return settle.by_plan(plain, Dynamics(mem, s, update == "sync"), start, plan)
+        equation = _equations.update_together if update == "sync" else _equations.update_in_turn
+        return settle.by_plan(plain, Dynamics(mem, s, equation), start, plan)
 
     end = run(memory.hebbian(PATTERNS), CUES * KNOWN)
     result = memory.Recall(end.state, end.steps, end.status, end.status == Status.FIXED_POINT)

@@ -52,14 +52,14 @@ def pseudoinverse(
 
 
 def _pseudoinverse(x: Array, y: Array, ridge: Any, coupling: Any, solver: str) -> tuple[Any, Array]:
-    """The memory, and whether it projects on everything."""
-    inverse, converged = _invert(x, ridge, solver)
-    spans = jnp.zeros((), bool)
+    """W = X⁺Y, and whether it projects on everything."""
+    (inverse, converged), spans = _invert(x, ridge, solver), jnp.zeros((), bool)
+    if y is not x:
+        mem = from_product(inverse.T, y, None, "pseudoinverse", two_valued=False)
+    else:  # X⁺X is symmetric, so the patterns can be its left factor, where they are packed
+        mem = from_product(x, inverse.T, coupling, "pseudoinverse")
     if y is x and len(x) >= x.shape[1]:
         spans = ((x * inverse.T).sum() > x.shape[1] - 0.5) & (ridge is None or ridge == 0)
-    # X⁺X is symmetric, so the patterns can be its left factor, where they are packed.
-    left, right, coupling = (x, inverse.T, coupling) if y is x else (inverse.T, y, None)
-    mem = from_product(left, right, coupling, "pseudoinverse", two_valued=y is x)
     valid = jnp.isfinite(inverse[0, 0]) & ~spans
     return marked(valid, dataclasses.replace(mem, converged=converged)), spans
 

@@ -1,4 +1,4 @@
-"""Storkey's incremental rule.
+"""Storkey's incremental rule, `_equations.storkey`, for many patterns at a time.
 
 Off the diagonal, pattern x with excitation h = xW makes W′ = (1 + 2/n) W + xᵀu + uᵀx, where
 u = (x/2 − h)/n. So a block of patterns changes W by two matrix products, or can stay as factors.
@@ -14,8 +14,8 @@ from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import matmul
 from jaxassoc.bits._pairs import as_pairs
 from jaxassoc.bits._twovalued import failed, nan_unless
+from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import TRAITS, Traits
-from jaxassoc.memory._equations import hebb
 from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_product
 
 BLOCK = 64
@@ -56,7 +56,7 @@ def _add(mem: Matrix | Factors, x: Array, _: Array, join: Any) -> Matrix | Facto
 def _extend(left: Array, right: Array, x: Array, join: Any) -> Matrix | Factors:
     units = x.shape[1]
     if not factors_pay(len(left) + 2 * len(x), units, units):
-        return _extend_matrix(hebb(left, right, 0), x)
+        return _extend_matrix(equations.hebb(left, right, 0), x)
     excitation = matmul(matmul(x, left.T), right) - (left * right).sum(0, keepdims=True) * x
     gain, u = _learn(x, excitation)
     left, right = join(left, jnp.vstack([x, u])), gain * join(right, jnp.vstack([u, x]))
@@ -67,8 +67,10 @@ def _extend_matrix(weights: Array, x: Array) -> Matrix:
     size = min(len(x), BLOCK)
 
     def learn_block(weights: Array, x: Array) -> tuple[Array, None]:
+        if size == 1:
+            return equations.storkey(weights, x[0]), None
         gain, u = _learn(x, matmul(x, weights))
-        change = hebb(x, u, 0)
+        change = equations.hebb(x, u, 0)
         return gain * (weights + (change + change.T)), None
 
     blocks = jnp.pad(x, [(0, -len(x) % size), (0, 0)]).reshape(-1, size, x.shape[1])
