@@ -27,7 +27,7 @@ def test_storkey_on_the_worked_example():
     np.testing.assert_allclose(weights, -0.75 * np.eye(4)[::-1], atol=1e-6)
 
 
-@pytest.mark.parametrize(("first", "total"), [(4, 8), (8, 20), (70, 73)])
+@pytest.mark.parametrize(("first", "total"), [(4, 8), (8, 20), (70, 71), (70, 73)])
 def test_storkey_follows_its_equation_and_can_be_added_to(first, total):
     x = random_bits(total, 45)
     mem = memory.add(memory.storkey(x[:first]), x[first:])

@@ -76,6 +76,14 @@ def test_a_resonance_is_seldom_a_season():
     assert sum(bool(find_seasons(y, y[:, :0], None, ()).periods) for y in runs) <= 3
 
 
+@pytest.mark.parametrize(("days", "fading"), [(800, 0.7), (1400, 0.7), (1100, 0.9)])
+def test_a_year_is_found_in_noise_that_lasts_for_days_and_not_in_that_noise_alone(days, fading):
+    weather = lfilter([(1 - fading**2) ** 0.5], [1, -fading], noise(days))[:, None]
+    year = 2 * np.sin(2 * np.pi * np.arange(days) / 365.25)[:, None]
+    found = [find_seasons(y, y[:, :0], None, (7, 365.25)) for y in (weather + year, weather)]
+    assert [seasons.periods for seasons in found] == [(365.25,), ()]
+
+
 def test_a_named_season_needs_little_more_than_one_cycle():
     model = series.fit(KEY, Y[:18], season=12)
     assert rmse(series.forecast(model, Y[:18], 12).value, SALES[18:30]) < 4

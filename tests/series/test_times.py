@@ -148,10 +148,17 @@ def test_the_calendar_finds_a_season_that_an_array_would_hide():
 
 
 @pytest.mark.parametrize(
-    ("freq", "form", "kind"), [("MS", "%Y%m", int), ("D", "%Y%m%d", int), ("MS", "%d/%m/%Y", str)]
+    ("freq", "form", "kind"),
+    [
+        ("MS", "%Y%m", int),
+        ("D", "%Y%m%d", int),
+        ("MS", "%d/%m/%Y", str),
+        ("W-MON", "%G%V", int),
+        ("W-MON", "%G-W%V", str),
+    ],
 )
 def test_dates_written_as_numbers_or_day_first_lie_on_their_grid(freq, form, kind):
-    dates = pd.date_range("2020", periods=42, freq=freq)
+    dates = pd.date_range("2020-09", periods=42, freq=freq)
     y = pd.Series(np.arange(40.0), dates[:40].strftime(form).astype(kind))
     signal = read_signal(y.drop(y.index[7]), "y", None)
     np.testing.assert_array_equal(signal.values[:, 0], np.where(y == 7, np.nan, y))

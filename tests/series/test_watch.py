@@ -93,6 +93,16 @@ def test_a_sentinel_in_an_input_is_a_gap():
     np.testing.assert_array_equal(got, gaps)
 
 
+@pytest.mark.parametrize(("delay", "errors"), [(2, False), (20, True)])
+def test_two_typing_errors_far_apart_are_not_cause_and_effect(delay, errors):
+    y, u = 250 + noise(120).cumsum()[:, None], 12 + 0.3 * noise(120, 1)[:, None]
+    u[60] *= 10
+    y[60 + delay] /= 10
+    in_y, in_u = outliers(y, u, np.zeros(120, int))
+    assert np.flatnonzero(in_y).tolist() == [60 + delay] * errors
+    assert np.flatnonzero(in_u).tolist() == [60] * errors
+
+
 def test_a_jump_is_doubted_twice_and_then_followed():
     y = Y + 20 * (T[:72] >= 58)
     doubtful = series.forecast(wave_model(), y[:60], 1)

@@ -9,7 +9,7 @@ FAR = 10
 """A sentinel lies so many times the range of the other samples away from them."""
 TALL, TALL_AT_THE_END, APART = 6, 15, 3
 """A spike is so many large steps from its neighbours, and so many times as far as any other."""
-RARE = 0.02
+RARE, COINCIDENCE = 0.02, 0.1
 LONGEST_RUN, LONGEST_DELAY = 5, 32
 YEARS = np.array([4, 7, 12, 24, 52, 168, 365])
 
@@ -51,6 +51,11 @@ def _large(x: np.ndarray) -> float:
     return x[int(0.9 * (len(x) - 1))] if len(x) else np.inf
 
 
+def _starts(marked: np.ndarray) -> np.ndarray:
+    """The first row of each run of marked ones."""
+    return np.flatnonzero(np.diff(marked.astype(int), prepend=0) > 0)
+
+
 def _far(x: np.ndarray) -> np.ndarray:
     """The samples at the least or the greatest value, if that is far from all the others."""
     values = np.unique(x[~np.isnan(x)])
@@ -85,7 +90,7 @@ def _spikes(x: np.ndarray, recording: np.ndarray) -> np.ndarray:
     after = np.where(after > 0, after, np.abs(np.median(x)) or np.inf)  # of a flat series
     cuts = np.flatnonzero((tall > APART * after) & (tall > TALL * step))
     spikes[known[order[: cuts.max(initial=-1) + 1]]] = True
-    if np.sum(np.diff(spikes.astype(int), prepend=0) > 0) > max(3, RARE * len(x)):
+    if len(_starts(spikes)) > max(3, RARE * len(x)):
         return np.zeros_like(spikes)
     # At the end, a jump of the level looks the same. A third sample like them settles that.
     for end in np.unique(last)[spikes[known[np.unique(last)]]]:
@@ -96,7 +101,7 @@ def _spikes(x: np.ndarray, recording: np.ndarray) -> np.ndarray:
 
 def _recur(x: np.ndarray, peaks: np.ndarray) -> bool:
     """Whether the peaks come once in every cycle. One value, again and again, is a code."""
-    starts = np.flatnonzero(np.diff(peaks.astype(int), prepend=0) > 0)
+    starts = _starts(peaks)
     if len(starts) < 2:
         return False
     gaps, heights = np.diff(starts), x[starts] - np.nanmedian(x)
@@ -119,6 +124,9 @@ def _caused(peaks: Any, pulses: np.ndarray) -> np.ndarray:
     if not pulses.any():
         return pulses
     after = sliding_window_view(np.pad(peaks, (0, LONGEST_DELAY)), LONGEST_DELAY + 1)[pulses]
-    delays = np.flatnonzero(after.mean(axis=0) >= 0.5)
+    # Two typing errors may follow each other by chance, the more easily the further apart they are.
+    chance = np.arange(1, LONGEST_DELAY + 2) * len(_starts(peaks)) / len(peaks)
+    unlikely = np.minimum(chance, 1) ** after.sum(axis=0) < COINCIDENCE
+    delays = np.flatnonzero((after.mean(axis=0) >= 0.5) & unlikely)
     rows = np.flatnonzero(pulses)[:, None, None] + delays[:, None] + np.arange(LONGEST_RUN + 1)
     return np.isin(np.arange(len(peaks)), rows)

@@ -12,6 +12,12 @@ from jaxassoc.series._data.time_step import TimeStep, following, place
 
 DATE = re.compile(r"\d{4}\D+\d|\d+\W\w+\W+\d{2}|[A-Za-z]{3}\W+\d{4}|^(19|20)\d\d(\d{4})?$")
 """Text that may be a date."""
+CODES = (
+    (r"(19|20)\d{6}", "", "%Y%m%d"),
+    (r"(19|20)\d{4}", "", "%Y%m"),
+    (r"(19|20)\d\d(\W?W)?\d\d", "1", "%G%V%u"),
+)
+"""Days, months and weeks such as 20240131, 202401, 202452 and 2024-W52, which count unevenly."""
 
 
 class Placed(NamedTuple):
@@ -137,11 +143,11 @@ def _time_index(x: ArrayLike, name: str) -> Any:
 def _as_times(index: Any) -> Any:
     """An index of numbers, or of pandas' own kinds of time, or None."""
     pandas = sys.modules["pandas"]
-    if index.dtype.kind in "iu" and not is_pandas(index, "RangeIndex"):
-        form = "%Y%m" + "%d" * bool(index[0] > 10**6)  # 202401 and 20240131 do not count evenly
-        if re.fullmatch(r"(19|20)\d{4}(\d\d)?", str(index[0])):
-            dates = pandas.to_datetime(index.astype(str), format=form, errors="coerce")
-            return index if dates.hasnans else dates
+    for code, suffix, form in () if is_pandas(index, "RangeIndex") else CODES:
+        if re.fullmatch(code, str(index[0])):
+            text = index.astype(str).str.replace(r"\W|W", "", regex=True) + suffix
+            if not (dates := pandas.to_datetime(text, format=form, errors="coerce")).hasnans:
+                return dates
     if index.dtype.kind in "iuf" or is_pandas(index, "DatetimeIndex", "PeriodIndex"):
         return index
     if index.dtype.kind == "m" or index.inferred_type == "timedelta":

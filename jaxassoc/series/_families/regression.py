@@ -10,6 +10,7 @@ import numpy as np
 from jaxassoc._core.jax import matmul
 from jaxassoc.series._data.roots import from_roots
 from jaxassoc.series._model.committee import Candidate
+from jaxassoc.series._search.thresholds import CLEAR_EFFECT
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
 from jaxassoc.series._search.validation import FoldFit, Validation
 
@@ -84,9 +85,15 @@ def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[Fold
     if not len(times) or timeline.fold[times[0]] == timeline.fold[times[-1]]:
         return None
     each_fold = grams(timeline, structure, times)
-    paths = _ridge_paths(each_fold.sum(0) - each_fold, outputs)
+    penalty = _against_drift(timeline, taps, each_fold.sum(0))
+    paths = _ridge_paths(each_fold.sum(0) - each_fold, outputs, penalty)
     errors = np.maximum(_squared_errors(each_fold, paths) / len(times), 1e-12)
     ridge, each = errors.argmin(axis=0), np.arange(outputs)
+    if timeline.late_inputs.any():  # no fold shows what a ridge takes from a first move's effect
+        whole = each_fold.sum(0)[None]
+        own = np.abs(_squared_errors(whole, _ridge_paths(whole, outputs, penalty)))
+        fits = own <= own[0] * (1 + 2 * len(whole[0]) / max(len(times) - len(whole[0]), 1))
+        ridge = np.minimum(ridge, fits.sum(0) - 1)
 
     def nets(paths: np.ndarray) -> PolynomialNet:
         weights = paths[:, None, :, ridge, each].astype(timeline.dtype)
@@ -96,7 +103,7 @@ def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[Fold
         return PolynomialNet(feedback, inputs, bias[:, :, 0], terms, products)
 
     def refit() -> PolynomialNet:
-        return nets(_ridge_paths(grams(timeline, structure, rows).sum(0)[None], outputs))
+        return nets(_ridge_paths(grams(timeline, structure, rows).sum(0)[None], outputs, penalty))
 
     name, run = structure.describe() + timeline.describe(), partial(_runs, timeline, taps)
     folds = timeline.candidate(nets(paths), taps, structure.degree == 1)
@@ -120,13 +127,33 @@ def grams(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.nda
     return sums
 
 
-def _ridge_paths(grams: np.ndarray, outputs: int) -> np.ndarray:
+def _against_drift(timeline: Timeline, taps: Taps, gram: np.ndarray) -> Any:
+    """A penalty on the sum of an input's weights, by which a step in it starts a trend.
+
+    Runs can hardly test that for an input that first moves near the end, so it must be clear.
+    """
+    (_, outputs), late = timeline.y.shape, timeline.late_inputs
+    if not (timeline.differenced.all() and late.any()):
+        return 0
+    n, sums = len(gram) - outputs, np.tile(np.eye(len(late))[late], taps.inputs)
+    first = 1 + taps.outputs * outputs
+    sums = np.pad(sums, [(0, 0), (first, n - first - sums.shape[1])])
+    inverse, cross = np.linalg.inv(gram[:n, :n] + 1e-9 * gram[0, 0] * np.eye(n)), gram[:n, n:]
+    left = np.abs(np.diag(gram)[n:] - np.sum(cross * (inverse @ cross), 0)) / max(gram[0, 0] - n, 1)
+    variances = np.outer(np.diag(sums @ inverse @ sums.T), left)
+    sums = sums[np.all((sums @ inverse @ cross) ** 2 <= CLEAR_EFFECT * variances, 1), 1:]
+    return 1e4 * sums.T @ sums
+
+
+def _ridge_paths(grams: np.ndarray, outputs: int, penalty: Any) -> np.ndarray:
     """The weights (grams, regressors, ridges, outputs). The bias is not penalised."""
     count = grams[:, :1, :1]
     mean = grams[:, :1, 1:] / count
     covariance = grams[:, 1:, 1:] / count - mean.mT * mean
     size = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2)[:, :-outputs, None], 1))
-    values, vectors = np.linalg.eigh(covariance[:, :-outputs, :-outputs] / size / size.mT)
+    values, vectors = np.linalg.eigh(
+        (covariance[:, :-outputs, :-outputs] + penalty) / size / size.mT
+    )
     vectors = vectors / size
     along = (vectors.mT @ covariance[:, :-outputs, -outputs:])[:, :, None]
     along = along / (np.abs(values)[..., None] + RIDGES)[..., None]

@@ -66,9 +66,25 @@ class Timeline:
 
     @cached_property
     def fold(self) -> np.ndarray:
-        """Each row's fold: consecutive blocks with equal numbers of measurements."""
-        edges = self.measured[np.arange(1, FOLDS) * len(self.measured) // FOLDS]
-        return np.searchsorted(edges, np.arange(len(self.y)), side="right")
+        """Each row's fold: consecutive blocks with equal numbers of measurements.
+
+        The last starts well after any late input has moved, or no run would test its weights.
+        """
+        count = len(self.measured)
+        edges = np.arange(1, FOLDS) * count // FOLDS
+        if self.late_inputs.any():
+            edges[-1] = (self._first_moves.max() + count) // 2
+        return np.searchsorted(self.measured[edges], np.arange(len(self.y)), side="right")
+
+    @cached_property
+    def late_inputs(self) -> np.ndarray:
+        """Which inputs first move where the last of equal folds would be."""
+        return self._first_moves >= max((FOLDS - 1) * len(self.measured) // FOLDS, 1)
+
+    @cached_property
+    def _first_moves(self) -> np.ndarray:
+        u = self.u[self.measured]
+        return (np.fmax.accumulate(u) > np.fmin.accumulate(u)).argmax(axis=0)
 
     @cached_property
     def elapsed(self) -> np.ndarray:

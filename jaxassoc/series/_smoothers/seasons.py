@@ -15,6 +15,7 @@ USUAL_EVIDENCE, OTHER_EVIDENCE = 12.0, 30.0
 show much, so there less will do for a first season of 4 or 12 samples, or of the calendar."""
 APART = 2.5  # cycles over the whole series: a nearer wave only says that its neighbour changes
 MOST_SEASONS, MOST_WAVES = 3, 36
+FADINGS = np.array([[0.5, 0.75, 0.9]]).T  # of noise that returns to its mean, as weather does
 NEIGHBOURS = 12  # frequencies on each side of a wave, which show the noise there
 
 
@@ -101,12 +102,13 @@ def regressors(frequencies: tuple[float, ...], u: np.ndarray) -> np.ndarray:
 
 
 def fit_waves(y: np.ndarray, frequencies: tuple[float, ...], u: np.ndarray) -> Waves:
-    """For each column, under the likeliest noise: from white, by a random walk, to a smooth one."""
+    """For each column, under the likeliest noise: white, wandering, smooth or mean-reverting."""
     x, y = _cosines(regressors(frequencies, u)), _cosines(y)
     (n, size), columns = x.shape, np.arange(y.shape[1])
     step = 4 * np.sin(np.pi / 2 * np.arange(1, n + 1) / (n + 1)) ** 2  # the power of a difference
     gains, bends = np.array([[0, 0.03, 0.1, 0.25, 0.5, 1]]).T, np.array([[0.05, 1]]).T
-    noises = np.vstack([1 - gains + gains**2 / step, 1 / step / (step + bends)])
+    returning = 1 / ((1 - FADINGS) ** 2 + FADINGS * step)
+    noises = np.vstack([1 - gains + gains**2 / step, 1 / step / (step + bends), returning])
     scaled = x.T / noises[:, None]
     gram = scaled @ x
     ridge = 1e-9 * np.einsum("kii->ki", gram) + 1e-6  # a wave of period 2 has no sine

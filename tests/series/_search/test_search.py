@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from jaxassoc import series
 from jaxassoc.series._families.regression import Structure, regress
@@ -75,6 +76,29 @@ def test_an_input_that_barely_moved_teaches_nothing_about_large_moves(seed, wobb
     y = 5 * u[:n, 0] + normal(n, seed=seed + 200)
     ahead = series.forecast(series.fit(KEY, y, u[:n], family=series.ARX(lags=1)), y, 4, u).value
     np.testing.assert_allclose(ahead, 150, atol=40)
+
+
+@pytest.mark.parametrize(("jump", "slope"), [(0, 0), (5, 0), (30, 0), (0, 6)])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_input_that_first_moves_at_the_end_starts_a_trend_only_if_that_is_clear(
+    seed, jump, slope
+):
+    t = np.arange(200)
+    u = (t >= 170) * 1.0
+    truth = 0.2 * t + jump * u + slope * u.cumsum()
+    y = (truth + np.random.default_rng(seed).normal(size=200))[:180]
+    ahead = series.forecast(series.fit(KEY, y, u, family="arx"), y, 20, u)
+    np.testing.assert_allclose(
+        ahead.value, truth[180:], atol=5 + 6 * slope
+    )  # of a rise of 20 slopes
+
+
+def test_a_step_after_a_long_rest_is_learned_in_full():
+    u = np.repeat([0.0, 1, 0, 1], [170, 30, 30, 30])
+    truth = lfilter([0, 2], [1, -0.8], u)
+    y = (truth + 0.1 * np.random.default_rng(0).normal(size=260))[:200]
+    ahead = series.forecast(series.fit(KEY, y, u, family="arx"), y, 60, u)
+    np.testing.assert_allclose(ahead.value, truth[200:], atol=1)
 
 
 def test_a_wide_linear_plant_is_recovered():
