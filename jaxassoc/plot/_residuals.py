@@ -7,7 +7,7 @@ from jaxassoc.plot._canvas import GREY, Axes, Entries, chart, legend, whole_tick
 from jaxassoc.plot._forecast import _column
 from jaxassoc.series import Model
 from jaxassoc.series._data.arguments import signals
-from jaxassoc.series._model.running import run_over
+from jaxassoc.series._model.running import predictions
 
 
 def residuals(
@@ -43,7 +43,7 @@ def residuals(
     """
     lags, (y, u) = as_count(lags, "lags"), map(np.asarray, signals(model, y, u, 0)[1:])
     column = _column(channel, model.output_names, model.outputs)
-    errors = (y - run_over(model.committee, None, y, u)[1])[:, column]
+    errors = (y - predictions(model.committee, y, u))[:, column]
     errors[: np.argmax(~np.isnan(errors)) + model.lags] = np.nan
     if (count := np.sum(~np.isnan(errors))) <= 2 * lags:
         raise ValueError(

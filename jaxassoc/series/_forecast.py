@@ -13,7 +13,7 @@ from jaxassoc.series._data.scaling import Scaling, decode
 from jaxassoc.series._model.committee import Committee, State
 from jaxassoc.series._model.intervals import Run, interval
 from jaxassoc.series._model.model import Model
-from jaxassoc.series._model.running import run_over
+from jaxassoc.series._model.running import predictions, run_over
 
 MEMORY, WATCHED = 2048, 256
 """A forecast from NumPy data reads so many of the newest measurements of each output: for a state
@@ -141,7 +141,7 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
     """
     horizon = as_count(horizon, "horizon")
     signal, y, u = signals(model, y, u, 0)
-    run = run_over(model.committee, None, y, u, horizon)[1]
+    run = predictions(model.committee, y, u, horizon)
     value = _aligned(model.output_scaling, run, y, horizon, model.lags, signal.flat)
     return value if isinstance(signal.rows, slice) else value[signal.rows]
 

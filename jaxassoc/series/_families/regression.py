@@ -89,11 +89,6 @@ def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[Fold
     paths = _ridge_paths(each_fold.sum(0) - each_fold, outputs, penalty)
     errors = np.maximum(_squared_errors(each_fold, paths) / len(times), 1e-12)
     ridge, each = errors.argmin(axis=0), np.arange(outputs)
-    if timeline.late_inputs.any():  # no fold shows what a ridge takes from a first move's effect
-        whole = each_fold.sum(0)[None]
-        own = np.abs(_squared_errors(whole, _ridge_paths(whole, outputs, penalty)))
-        fits = own <= own[0] * (1 + 2 * len(whole[0]) / max(len(times) - len(whole[0]), 1))
-        ridge = np.minimum(ridge, fits.sum(0) - 1)
 
     def nets(paths: np.ndarray) -> PolynomialNet:
         weights = paths[:, None, :, ridge, each].astype(timeline.dtype)
@@ -132,7 +127,7 @@ def _against_drift(timeline: Timeline, taps: Taps, gram: np.ndarray) -> Any:
 
     Runs can hardly test that for an input that first moves near the end, so it must be clear.
     """
-    (_, outputs), late = timeline.y.shape, timeline.late_inputs
+    (_, outputs), late = timeline.y.shape, timeline.late > 0
     if not (timeline.differenced.all() and late.any()):
         return 0
     n, sums = len(gram) - outputs, np.tile(np.eye(len(late))[late], taps.inputs)

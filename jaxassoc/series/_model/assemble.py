@@ -10,11 +10,12 @@ from jaxassoc.series._data.backends import cast
 from jaxassoc.series._data.roots import FLOOR
 from jaxassoc.series._data.scaling import Scaling, encode
 from jaxassoc.series._families.regression import PolynomialNet
+from jaxassoc.series._model.at_once import running_mean
 from jaxassoc.series._model.committee import SETTLING, Committee
 from jaxassoc.series._model.intervals import DEVIATES, Caution, Intervals, calibrate, half_widths
 from jaxassoc.series._model.model import Model, ValidationErrors
-from jaxassoc.series._model.running import run_over
-from jaxassoc.series._model.watch import RATE, Watch
+from jaxassoc.series._model.running import predictions
+from jaxassoc.series._model.watch import Watch
 from jaxassoc.series._search.selection import Found
 from jaxassoc.series._search.thresholds import RESERVE
 from jaxassoc.series._search.timeline import FOLDS, Timeline
@@ -179,14 +180,13 @@ def _intervals(
 def _largest_bias(timeline: Timeline, committee: Committee, lags: int) -> np.ndarray:
     """The largest running mean of the one-step errors along the newest rows of each recording."""
     rows = np.arange(len(timeline.y))[-8192:]
-    largest, kernel = np.zeros(timeline.y.shape[1]), RATE * (1 - RATE) ** np.arange(64)
+    largest = np.zeros(timeline.y.shape[1])
     skip = lags + SETTLING[any(c.nets.fades for c in committee.candidates)]
     for part in np.split(rows, np.flatnonzero(timeline.elapsed[rows] == 0))[-16:]:
         if len(part) > skip:
             y = timeline.y[part]
-            errors = np.nan_to_num(y - run_over(committee, None, y, timeline.u[part])[1])[skip:]
-            means = [np.abs(np.convolve(column, kernel)).max() for column in errors.T]
-            largest = np.maximum(largest, means)
+            errors = np.nan_to_num(y - predictions(committee, y, timeline.u[part]))[skip:]
+            largest = np.maximum(largest, np.abs(running_mean(errors)).max(axis=0))
     return largest
 
 

@@ -12,6 +12,7 @@ from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import on_cpu, scan
 from jaxassoc.series._data.backends import cast, on_device
 from jaxassoc.series._families.regression import PolynomialNet
+from jaxassoc.series._model.at_once import predict_at_once
 from jaxassoc.series._model.committee import Committee, State, advance, blank_state, run
 
 CHUNK = 256
@@ -34,7 +35,8 @@ def run_over(
     (rows, inputs), outputs, dtype = u.shape, y.shape[1], float_dtype(committee.weights)
     both = np.full((rows + CHUNK + horizon, outputs + inputs), np.nan)
     both[: len(y), :outputs], both[:rows, outputs:] = y, u
-    if horizon == 1 and rows <= MOST_ROWS_IN_NUMPY and _suits_numpy(committee):
+    on_host = isinstance(committee.weights, np.ndarray) and _has_regressions_only(committee)
+    if horizon == 1 and rows <= MOST_ROWS_IN_NUMPY and on_host:
         return _run_in_numpy(committee, state, both[:rows, :outputs], u)
     # Beyond this, squares would overflow. It is as gross an outlier as it was.
     both, parts = np.clip(both, -1e15, 1e15).astype(dtype), []
@@ -45,6 +47,14 @@ def run_over(
             state, part = _run_chunk(committee, state, chunk, count, horizon)
             parts.append(part)
     return state, np.concatenate(parts, dtype=np.float64)[:rows]
+
+
+def predictions(committee: Committee, y: Any, u: Any, horizon: int = 1) -> Any:
+    """Those of `run_over` from a blank state, which mean little until the delay lines are full."""
+    plain = horizon == 1 and len(y) and not on_device(y, u) and not is_traced(committee.weights)
+    plain = plain and committee.smoothers is None and _has_regressions_only(committee)
+    found = predict_at_once(committee, y, u) if plain else None
+    return run_over(committee, None, y, u, horizon)[1] if found is None else found
 
 
 def run_one(committee: Committee, state: State, y: Any, u: Any) -> tuple[State, Any]:
@@ -61,10 +71,10 @@ def at_rest(committee: Committee) -> State:
     return blank_state(committee)
 
 
-def _suits_numpy(committee: Committee) -> bool:
+def _has_regressions_only(committee: Committee) -> bool:
     nets = (candidate.nets for candidate in committee.candidates)
-    on_host = isinstance(committee.weights, np.ndarray) and committee.watch is not None
-    return on_host and all(isinstance(net, PolynomialNet) and len(net.bias) == 1 for net in nets)
+    simple = all(isinstance(net, PolynomialNet) and len(net.bias) == 1 for net in nets)
+    return simple and committee.watch is not None
 
 
 def _run_in_numpy(committee: Committee, state: Any, y: Any, u: Any) -> tuple[State, Any]:

@@ -17,6 +17,7 @@ FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
 """How far a first sample, and an input that moves nothing, may be outside the range, in ranges."""
 ASTRAY = 0.01  # the factor on the weight of a model of levels, once the level has left its range
 RATE = 1 / 16  # of the running means of errors
+LARGEST_ERROR = 4  # that counts towards a small bias, in units of `Watch.bias`
 LISTED = 16
 
 
@@ -103,7 +104,8 @@ def screen(
 
 def next_bias(xp: Any, watch: Watch, bias: Any, error: Any) -> Any:
     """The running mean of known errors (members, outputs), which no single one can move far."""
-    error, most = xp.where(xp.isnan(error), bias, error), 6 * xp.abs(bias) + 4 * watch.bias[None]
+    error = xp.where(xp.isnan(error), bias, error)
+    most = 6 * xp.abs(bias) + LARGEST_ERROR * watch.bias[None]
     return bias + RATE * (xp.minimum(xp.maximum(error, -most), most) - bias)
 
 

@@ -70,21 +70,19 @@ class Timeline:
 
         The last starts well after any late input has moved, or no run would test its weights.
         """
-        count = len(self.measured)
-        edges = np.arange(1, FOLDS) * count // FOLDS
-        if self.late_inputs.any():
-            edges[-1] = (self._first_moves.max() + count) // 2
+        edges = np.arange(1, FOLDS) * len(self.measured) // FOLDS
+        if self.late.any():
+            edges[-1] = len(self.measured) - (self.late[self.late > 0].min() + 1) // 2
         return np.searchsorted(self.measured[edges], np.arange(len(self.y)), side="right")
 
     @cached_property
-    def late_inputs(self) -> np.ndarray:
-        """Which inputs first move where the last of equal folds would be."""
-        return self._first_moves >= max((FOLDS - 1) * len(self.measured) // FOLDS, 1)
-
-    @cached_property
-    def _first_moves(self) -> np.ndarray:
-        u = self.u[self.measured]
-        return (np.fmax.accumulate(u) > np.fmin.accumulate(u)).argmax(axis=0)
+    def late(self) -> np.ndarray:
+        """The measurements since each input woke, if it rested for all folds but the last, or 0."""
+        u, count = self.u[self.measured], len(self.measured)
+        woken = np.fmax.accumulate(u) > np.fmin.accumulate(u)
+        since, rest = woken.sum(axis=0), np.fmax.reduce(np.where(woken, np.nan, u))
+        lasting = 3 * np.sum(woken & (u != rest), axis=0) >= since  # as one holiday is not
+        return np.where(lasting & (FOLDS * since <= count), since, 0)
 
     @cached_property
     def elapsed(self) -> np.ndarray:
@@ -98,8 +96,9 @@ class Timeline:
 
     @cached_property
     def longest_lag(self) -> int:
-        """The most lags that leave enough of the data to learn from."""
-        return max(1, min(self.length, len(self.measured)) // 4)
+        """The most lags that leave enough of the data to learn from, after a late input too."""
+        seen = np.maximum(2 * self.late[self.late > 0], 8)
+        return max(1, int(min(self.length, len(self.measured), *seen)) // 4)
 
     @property
     def longest_run(self) -> int:

@@ -88,9 +88,7 @@ def test_an_input_that_first_moves_at_the_end_starts_a_trend_only_if_that_is_cle
     truth = 0.2 * t + jump * u + slope * u.cumsum()
     y = (truth + np.random.default_rng(seed).normal(size=200))[:180]
     ahead = series.forecast(series.fit(KEY, y, u, family="arx"), y, 20, u)
-    np.testing.assert_allclose(
-        ahead.value, truth[180:], atol=5 + 6 * slope
-    )  # of a rise of 20 slopes
+    np.testing.assert_allclose(ahead.value, truth[180:], atol=5 + 2 * slope)
 
 
 def test_a_step_after_a_long_rest_is_learned_in_full():
