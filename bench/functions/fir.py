@@ -20,8 +20,10 @@ from bench.functions._networks import (
     same_change,
     signals,
 )
+from bench.harness import close
+from bench.jobs.filters import nlms, nlms_padasip, recognition_torch
 from bench.jobs.temporal import noise, online_numpy
-from jaxassoc import fir
+from jaxassoc import fir, sequence_cross_entropy
 
 TAPS = 21, 5, 3
 SERIES = grow("time", (53, 3001, 30010), lags=13)
@@ -165,3 +167,20 @@ def continuous_neuron(times):
         return special.expit((x.reshape(len(times), 1, -1) @ h)[:, 0])
 
     return Case(ours, (abs(noise(3, 2)), jnp.linspace(0, 10, times)), numpy(quadrature), wrt=0)
+
+
+@case("fir.temporal_backprop, dilated, with classes", **grow("time", (41, 411, 4110), units=23))
+def dilated(time, units):
+    layers = fir.init(KEY, (7, units, units, 5), 3, dilations=(1, 4, 11), activation="relu")
+    rule = partial(fir.temporal_backprop, loss=sequence_cross_entropy)
+    arguments = layers, noise(13, time, 7), jnp.arange(13) % 5
+    return Case(rule, arguments, {"torch conv1d": recognition_torch}, close(1e-2))
+
+
+@case("fir.train_online, normalised", **grow("time", (101, 10007, 100070), taps=61))
+def normalised(time, taps):
+    def ours(x, d):
+        return nlms(x, d, taps, 0.5)
+
+    peers = {"padasip": lambda x, d: nlms_padasip(x, d, taps, 0.5)}
+    return Case(ours, tuple(noise(2, time)), peers)

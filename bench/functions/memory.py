@@ -14,7 +14,9 @@ from bench.jobs.recall import (
     mostly_equal,
     numba_recall,
     numpy_recall,
+    numpy_winners,
     problem,
+    sparse_problem,
     torch_recall,
     until_still,
 )
@@ -350,3 +352,13 @@ def classify(pairs, units, cues):
     x, damaged = problem(units, pairs, cues)
     arguments, flops = (memory.classifier(x, np.arange(pairs) % 10), damaged), 2 * cues * x.size
     return Case(memory.classify, arguments, numpy(vote), np.array_equal, flops=flops)
+
+
+@case("memory.recall, most excited", **TRAINED)
+def most_excited(pairs, units):
+    def ours(mem, cues):
+        return memory.recall(mem, cues, active=on).state
+
+    x, cues = sparse_problem(units, pairs, on := units // 16, on // 2)
+    peers = {"NumPy": lambda _, cues: numpy_winners(x, cues, on)}
+    return Case(ours, (memory.covariance(x), jnp.asarray(cues)), peers, mostly_equal)

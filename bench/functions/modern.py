@@ -2,7 +2,9 @@
 
 from functools import partial
 
-from bench.functions._cases import Case, case
+import numpy as np
+
+from bench.functions._cases import Case, case, numpy
 from bench.harness import to_torch
 from bench.jobs.modern import problem
 from jaxassoc import modern
@@ -52,3 +54,38 @@ def energy(patterns, units, queries):
     return Case(
         partial(modern.energy, beta=beta), arguments, {"torch": formula}, wrt=1, flops=flops
     )
+
+
+def search(patterns, units, queries, similarity="euclidean"):
+    x, q = problem(patterns, units, queries)
+
+    def with_torch(_, q):
+        a, b = to_torch(x), to_torch(q)
+        if similarity == "manhattan":
+            return lambda: torch.cdist(b, a, 1).topk(5, largest=False).indices
+        half_squares = (a * a).sum(1) / 2
+        return lambda: half_squares.addmm(b, a.T, beta=-1).topk(5).indices
+
+    import torch
+
+    def agree(ours, theirs):
+        return (ours.indices == theirs).mean() > 0.99  # torch rounds near ties
+
+    arguments = modern.store(x, similarity=similarity), q
+    return Case(partial(modern.search, k=5), arguments, {"torch": with_torch}, agree, wrt=1)
+
+
+case("modern.search", **SIZES)(search)
+case("modern.search, one query", usual=SIZES["large"] | {"queries": 1})(search)
+case("modern.search, Manhattan", usual=SIZES["usual"] | {"similarity": "manhattan"})(search)
+
+
+@case("modern.retrieve, sparsemax", **SIZES)
+def sparsemax(patterns, units, queries):
+    def by_sorting(x, q):
+        z = (2 * q @ x.T - (x * x).sum(1)) / units
+        levels = (np.sort(z)[:, ::-1].cumsum(1) - 1) / np.arange(1, patterns + 1, dtype=z.dtype)
+        return np.maximum(z - levels.max(1, keepdims=True), 0) @ x
+
+    ours = partial(modern.retrieve, beta=1 / units, separation="sparsemax")
+    return Case(ours, problem(patterns, units, queries), numpy(by_sorting), wrt=0)

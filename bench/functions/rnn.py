@@ -164,3 +164,18 @@ def train_epochs(time, recordings, units, epoch):
     learn = partial(rnn.train_epochs, optimizer=optax.adam(RATE), epoch=epoch)
     arguments, peers = (params, *signals(3, 2, recordings, time)), {"torch": truncated_torch}
     return Case(learn, arguments, peers, same_change(params))
+
+
+@case("rnn.local_gradients", **EPOCHS)
+def local_gradients(time, recordings, units):
+    def by_loops(params, u, targets):
+        y = run_numpy(params, u).swapaxes(0, 1)
+        delta, later = np.zeros_like(y), 0
+        delta[..., :2] = targets.swapaxes(0, 1) - y[..., :2]
+        for row, slope in zip(delta[::-1], 1 - y[::-1] ** 2, strict=True):
+            row[:] = slope * (row + later)
+            later = row @ params.recurrent.T
+        return delta.swapaxes(0, 1)
+
+    arguments = network(units), *signals(3, 2, recordings, time)
+    return Case(rnn.local_gradients, arguments, numpy(by_loops))

@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import jax
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bench.forecasting.peers import fit_peer, reservoirpy
@@ -201,7 +202,7 @@ def predict_linear(rows):
 
         return theirs
 
-    y, u = map(np.nan_to_num, recording(rows))
+    y, u = (pd.DataFrame(x).ffill().bfill().to_numpy() for x in recording(rows))
     return Case(series.predict, (fitted(series.ARX(lags=5)), y, u), {"NumPy": prepare}, agree, 2)
 
 

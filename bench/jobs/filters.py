@@ -17,9 +17,9 @@ def recognition_torch(layers, x, labels):
     import torch
     from torch.nn.functional import conv1d, cross_entropy, pad
 
-    kernels = [to_torch(layer.weights[::-1].T).contiguous().requires_grad_() for layer in layers]
+    kernels = [to_torch(layer.weights[::-1].T.copy()).requires_grad_() for layer in layers]
     biases = [to_torch(layer.bias).requires_grad_() for layer in layers]
-    x, labels = to_torch(x.mT).contiguous(), to_torch(labels)
+    x, labels = to_torch(x.mT).contiguous(), to_torch(labels).long()
 
     def call():
         y = x

@@ -13,6 +13,7 @@ from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.analysis._identity import Kind, identify
 from jaxassoc.analysis._stability import as_stored, stable
 from jaxassoc.bits._twovalued import as_bits
+from jaxassoc.memory._recall import recall_once
 
 LISTED, SAMPLE = 12, 2000  # the most rows listed, and the most patterns compared pairwise
 Ends = tuple[np.ndarray, np.ndarray]  # the last state of each cue, and whether it is at rest
@@ -133,7 +134,7 @@ class Attempt(NamedTuple):
         if self.targets is not None:
             outputs = np.asarray(memory.associate(mem, self.cues))
             return outputs, np.ones(outputs.shape[:-1], bool)
-        end = memory.recall(mem, self.cues, known=self.known, active=self.active, update=update)
+        end = recall_once(mem, self.cues, update, self.known, self.active)
         return np.asarray(end.state), np.asarray(end.converged)
 
     def kept(self, mem: memory.Memory, states: np.ndarray) -> np.ndarray:

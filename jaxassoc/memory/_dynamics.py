@@ -30,6 +30,7 @@ class Dynamics:
     temperature: Array | None = None
     active: Array | None = None
     most_active: int = dataclasses.field(default=0, metadata={"static": True})
+    once: bool = dataclasses.field(default=False, metadata={"static": True})  # not to be repeated
 
     @property
     def sync(self) -> bool:

@@ -1,5 +1,6 @@
 """Recurrent recall: to the end, one step at a time, or with every state recorded."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -103,6 +104,12 @@ def _recall(how: Dynamics, max_steps: int) -> tuple[Recall, Array]:
         run = how.end_at_rest(how.walk(run, max_steps)[0])
     converged = run.status == Status.FIXED_POINT.value
     return Recall(*how.output(run, run.state, run.steps, run.status, converged)), valid
+
+
+def recall_once(mem: Memory, cues: Any, update: str, known: Any, active: Any) -> Recall:
+    """`recall`, for a caller that will not repeat it, and so waits mostly for it to compile."""
+    how = replace(_as_dynamics(mem, cues, "cues", update, None, known, None, active), once=True)
+    return checked(*_recall(how, 100), {"cues": how.cues}, known=how.known)
 
 
 def trajectory(

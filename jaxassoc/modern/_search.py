@@ -57,8 +57,14 @@ def _search(store: Store, queries: Array, known: Array | None, k: int) -> Matche
 
     def run(q: Array, known: Array | None) -> Matches:
         values, places = _shortlist(*lax.stop_gradient((store, q)), known, k)
-        indices, scores = jax.vmap(partial(_rank, store, k))(q, known, values, places)
         valid = (_scores.are_valid(store, q) & ~jnp.isnan(values).any(-1))[:, None]
+        found = values > -jnp.inf
+        places = jnp.where(found, places, places[:, :1])
+        scores = jax.vmap(partial(_plain_scores, store))(q, known, places)
+        if _scores.is_distance(store, known):
+            values = _told_apart(*lax.stop_gradient((store, q, scores)), known, places)
+        scores, values = (jnp.where(found, a, -jnp.inf) for a in (scores, values))
+        indices, scores = jax.vmap(partial(_rank, k))(jnp.where(found, places, -1), scores, values)
         return Matches(jnp.where(valid, indices, -1), jnp.where(valid, scores, jnp.nan))
 
     return _scores.in_blocks(run, store, queries, known, least=128)
@@ -86,19 +92,31 @@ def _shortlist(store: Store, q: Array, known: Any, k: int) -> tuple[Array, Array
     return _scores.measure_again(unsure, (values, places), lambda *a: best(exact(*a)), q, known)
 
 
-def _rank(store: Store, k: int, q: Array, known: Any, values: Array, places: Array) -> Any:
-    """Order one query's shortlist, and score it by the plain equation."""
-    found = values > -jnp.inf
-    rows = store.patterns.take(jnp.where(found, places, places[0]), 0, mode="clip")
-    rows = restored(store, rows)[0]
-    if _scores.is_distance(store, known):
-        few = dataclasses.replace(store, patterns=rows, mask=None)
-        entries = None if known is None else known[None]
-        values = _scores.by_subtraction(few, q[None], entries, direct=True).values[0]
+def _plain_scores(store: Store, q: Array, known: Any, places: Array) -> Array:
+    """One query's shortlist, scored by the equation."""
+    rows = restored(store, store.patterns.take(places, 0, mode="clip"))[0]
     function = _scores.EQUATIONS.get(store.similarity, store.similarity)
-    scores = _scores.compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
-    scores, values = (jnp.where(found, a, -jnp.inf) for a in (scores, values))
+    return _scores.compare(function, q, rows, jnp.ones_like(q, bool) if known is None else known)
+
+
+def _told_apart(store: Store, q: Array, scores: Array, known: Any, places: Array) -> Array:
+    """Values in the true order: the scores, or where rounding could swap two, finer ones."""
+    limits, rising = jnp.finfo(q.dtype), jnp.sort(scores)
+    size = 1 if store.similarity == "cosine" else -rising[:, :-1]
+    error = (4 + q.shape[1] ** 0.5) * limits.eps * size + limits.tiny**0.5
+    unsure = ~(jnp.diff(rising) > error).all(1)
+
+    def finer(q: Array, rest: Any) -> Array:
+        few = dataclasses.replace(store, patterns=store.patterns[rest[1]], mask=None)
+        entries = None if known is None else rest[0][None]
+        return _scores.by_subtraction(few, q[None], entries, direct=True).values[0]
+
+    return _scores.measure_again(unsure, scores, jax.vmap(finer), q, (known, places))
+
+
+def _rank(k: int, places: Array, scores: Array, values: Array) -> tuple[Array, Array]:
+    """The k best of one query's shortlist, in order."""
     order = jnp.lexsort((places, -lax.stop_gradient(scores), -lax.stop_gradient(values)))[:k]
     scores = scores[order]
     falling = lax.cummin(lax.stop_gradient(scores))  # rounding must not put them out of order
-    return jnp.where(found, places, -1)[order], jnp.where(scores > falling, falling, scores)
+    return places[order], jnp.where(scores > falling, falling, scores)

@@ -43,6 +43,8 @@ def sooner(settle: Callable, dynamics: Dynamics, run: Run) -> Run:
     gathers = cues >= SHRINK * SMALLEST_BATCH and devices_under(run.state) == 1
     usual = Plan(packed=True, stages=gathers * (1 + sync))
     work = max(cues, 16) * sum(jnp.size(leaf) for leaf in jax.tree.leaves(dynamics.mem))
+    if dynamics.once and work < SMALL_WORK:  # a plan would take longer to compile than it saves
+        return by_plan(settle, dynamics, run, Plan())
     launching = Plan(stride=4 if sync else 1) if work < SMALL_WORK else usual
     return per_device(partial(by_plan, settle, dynamics, run), cpu=usual, accelerator=launching)
 
