@@ -102,11 +102,8 @@ def _origin(rows: Any) -> Any:
 
 def as_queries(given: Any, known: Any, store: Store) -> tuple[Any, Any]:
     """Check the queries, match a frame's columns by name, and take the patterns' origin out."""
-    queries, units, origin = (
-        inputs.as_array(given, "queries"),
-        store.patterns.shape[1],
-        store.origin,
-    )
+    queries = inputs.as_array(given, "queries")
+    units, origin = store.patterns.shape[1], store.origin
     if queries.shape[-1:] != (units,):
         remedy = "Make each query as long as a pattern, and flatten images."
         raise shape_error("queries", queries, f"(..., {units})", remedy)

@@ -67,10 +67,8 @@ def forecast(
     if before is None or before.placed.index is None:
         times, clock = np.arange(1 - len(known), steps + 1), "steps ahead"
     else:
-        times, clock = (
-            _times(before.placed, result.times, steps),
-            before.placed.index.name or "time",
-        )
+        times = _times(before.placed, result.times, steps)
+        clock = before.placed.index.name or "time"
     quantity = names[column] if names else getattr(past, "name", None)
     default = "y" if channels == 1 else f"y[{column}]"
     ax = chart(ax, str(clock), str(default if quantity is None else quantity), (7.0, 3.2))
@@ -83,10 +81,8 @@ def forecast(
     interval = band(ax, line, *ends) if steps > 1 else ax.vlines(ahead, *ends, color=BLUE)
     entries += [("forecast", line), ("interval", interval)]
     if after is not None:
-        after = after[:steps]
-        entries.append(
-            ("actual", ax.plot(ahead[: len(after)], after, ".", color=VERMILION, ms=4)[0])
-        )
+        (dots,) = ax.plot(ahead[: len(after)], after[:steps], ".", color=VERMILION, ms=4)
+        entries.append(("actual", dots))
     if times.dtype.kind == "i":
         whole_ticks(ax.xaxis)
     elif times.dtype.kind == "M":  # full dates with their hours would run into each other

@@ -51,13 +51,10 @@ def residuals(
             f"need more than {2 * lags}. Give a longer recording, or fewer lags."
         )
     ax, around = chart(ax, "lag", "correlation with the residual"), np.arange(-lags, lags + 1)
-    names = model.input_names or [
-        "u" if model.inputs == 1 else f"u[{i}]" for i in range(u.shape[1])
-    ]
+    numbered = ["u" if model.inputs == 1 else f"u[{i}]" for i in range(model.inputs)]
+    inputs = [(name, x, around) for name, x in zip(model.input_names or numbered, u.T, strict=True)]
     entries: Entries = []
-    for name, x, at in [("residual", errors, around[lags + 1 :])] + [
-        (name, x, around) for name, x in zip(names, u.T, strict=True)
-    ]:
+    for name, x, at in [("residual", errors, around[lags + 1 :]), *inputs]:
         entries.append((name, ax.plot(at, _correlation(errors, x, at), marker=".", lw=1)[0]))
     edge = 2.576 / np.sqrt(count)
     entries.append(("99% of chance", ax.axhspan(-edge, edge, color=GREY, alpha=0.2, lw=0)))

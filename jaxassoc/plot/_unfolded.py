@@ -49,18 +49,11 @@ def unfolded(net: Unfolded, *, ax: Axes | None = None) -> Axes:
     ax = chart(ax, across, "layer", (6.0, 0.8 * len(lags) + 0.9))
     entries = _links(ax, places, sources)
     size = min(260.0, (250 / widest) ** 2)
+    style = {"ha": "center", "va": "center_baseline", "color": INK}
     for level, (x, row) in enumerate(zip(places, lags, strict=True)):
         ax.scatter(x, np.full(len(x), level), size, "white", edgecolors=INK, zorder=3)
         for place, lag in zip(x, row, strict=True) if labelled else ():
-            ax.text(
-                place,
-                level,
-                str(lag),
-                ha="center",
-                va="center_baseline",
-                size=size**0.5 * 0.6,
-                color=INK,
-            )
+            ax.text(place, level, str(lag), style, size=size**0.5 * 0.6)
     hidden = [f"hidden {k}" for k in range(1, len(lags) - 1)]
     ax.set_yticks(range(len(lags)), ["input", *hidden, "output"])
     ax.set(xticks=[], ylim=(-0.4, len(lags) - 0.6))

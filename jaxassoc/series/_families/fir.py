@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from operator import getitem
 from typing import Any, NamedTuple
 
 import jax
@@ -101,12 +102,8 @@ class FIR(Family):
         times = evenly(rows[np.unique(tile, return_index=True)[1]], MOST_PIECES)
         real, times = len(times), np.resize(times, rounded_up(len(times)))
         offsets, y = np.arange(1 - reach, piece), timeline.filled
-        x = np.dstack(
-            [
-                timeline.window(y, times, offsets - 1),
-                timeline.window(timeline.held_inputs, times, offsets),
-            ]
-        )
+        past = timeline.window(y, times, offsets - 1)
+        x = np.dstack([past, timeline.window(timeline.held_inputs, times, offsets)])
         x = np.nan_to_num(x).astype(timeline.dtype)
         folds = np.where(np.isin(np.arange(len(y)), rows), timeline.fold, np.nan)
         folds = timeline.window(folds[:, None], times, offsets)
@@ -133,10 +130,9 @@ class FIR(Family):
             size = np.prod(like.shape[:2]) ** -0.5 if like.ndim == 3 else 0
             return (size * rng.normal(size=(FOLDS, members, *like.shape))).astype(x.dtype)
 
-        state = (
-            jax.tree.map(draw, jax.eval_shape(lambda: fir.init(jax.random.key(0), sizes, counts))),
-            None,
-        )
+        # As `fir.init` would draw them, but by NumPy, which need not compile.
+        shapes = jax.eval_shape(lambda: fir.init(jax.random.key(0), sizes, counts))
+        state = jax.tree.map(draw, shapes), None
         for _ in range(2):
             state = improve(*state, np.arange(FOLDS))
 
@@ -157,8 +153,5 @@ def _adamw(half: int) -> optax.GradientTransformation:
 
 def _gradient(settings: None, layers: Any, state: None, data: Any, step: Array) -> Any:
     x, targets, noise, pieces, noises = data
-    batch = (
-        x[pieces[step]] + noise[noises[step]],
-        jax.vmap(lambda d, i: d[i])(targets, pieces[step]),
-    )
-    return state, *jax.vmap(jax.vmap(fir.temporal_backprop))(layers, *batch)
+    x, targets = x[pieces[step]] + noise[noises[step]], jax.vmap(getitem)(targets, pieces[step])
+    return state, *jax.vmap(jax.vmap(fir.temporal_backprop))(layers, x, targets)

@@ -107,10 +107,8 @@ class NARX(Family):
             return [Taps(self.lags, self.lags + 1, (0,) * len(dead))]
         channels = timeline.y.shape[1] + len(dead)
         best = contest.best_polynomial or contest.linear[0].fit.structure
-        few, many = (
-            min(best.taps.outputs, FEW_LAGS[1], FEW_READS // channels),
-            MANY_READS // channels,
-        )
+        few = min(best.taps.outputs, FEW_LAGS[1], FEW_READS // channels)
+        many = MANY_READS // channels
         few = max(FEW_LAGS[0], few, min(best.newest, many))
         both = not dead and len(timeline.measured) >= LEAST_FOR_LONG_LAGS and many > 1.5 * few
         counts = [min(n, timeline.longest_lag) for n in ([few, many] if both else [few])]

@@ -33,15 +33,16 @@ class Plan(NamedTuple):
     finish: Callable[[Learned], Any] = lambda learned: learned.net  # the network that is to run
 
 
-def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan]) -> Any:
+def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan], as_fit: Any) -> Any:
     """Choose among sizes, small to large, by Schwarz's criterion after the first stage, and go on.
 
     Each fold has a race of its own, unless the data are so long that one race's winners can forget
     a fold in a few iterations without it. A family that is not named gives up if its error on
-    its own training data is far above the others' validated one at first, or not below it at last.
+    its own training data is far above the others' validated one at first, or not below it at last,
+    or if it is far behind them on the fold that it raced without.
 
     Returns:
-        The name, the networks (folds, members) and the function that refits them, or None.
+        What `as_fit` takes: the name, the networks (folds, members) and their refit. Or else None.
     """
 
     def run(plan: Plan, stage: Stage, left_out: int, field: list[Learned]) -> list[Learned]:
@@ -72,6 +73,9 @@ def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan]) -> Any:
             field = run(plan, stage, fold, field[: stage.networks])
         return field
 
+    def finished(folds: list[list[Learned]]) -> Any:
+        return stacked([[*map(plan.finish, fold)] for fold in folds])
+
     last, final = winners(FOLDS - 1, screened), plan.stages[-1]
     # An integrator's error grows along a window, which may be longer than the validated runs.
     judged = not (contest.named or contest.timeline.differenced.any())
@@ -80,13 +84,13 @@ def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan]) -> Any:
     if len(contest.timeline.measured) >= thresholds.LONG_DATA:
         briefly = final._replace(iterations=FORGETTING)
         others, field = [run(plan, briefly, fold, last) for fold in range(FOLDS - 1)], last
+    elif not contest.named and contest.trails(as_fit("", finished([last] * FOLDS), None)):
+        return None
     else:
         others = [winners(fold, []) for fold in range(FOLDS - 1)]
         field = [each for fold in (*others, last) for each in fold]
 
     def refit() -> Any:
-        best = run(plan, final._replace(iterations=REFIT), NO_FOLD, field)[: len(last)]
-        return stacked([[*map(plan.finish, best)]])
+        return finished([run(plan, final._replace(iterations=REFIT), NO_FOLD, field)[: len(last)]])
 
-    nets = stacked([[*map(plan.finish, fold)] for fold in (*others, last)])
-    return plan.name + contest.timeline.describe(), nets, refit
+    return plan.name + contest.timeline.describe(), finished([*others, last]), refit

@@ -129,12 +129,15 @@ class Sandwich(Family):
         plans = [self._plan(contest, taps) for taps in ([self.taps] if self.taps else sizes)]
         most = min(MOST_DEFAULT_WEIGHTS, timeline.y.size // SAMPLES_PER_WEIGHT)
         plans = [plan for plan in plans if plan.weights <= most] or plans[: contest.named]
-        if won := race(contest, FREE_RUN, plans):
-            name, nets, refit = won
+
+        def as_fit(name: str, nets: SandwichNet, refit: Any) -> FoldFit:
             present = Taps(0, 1, (0,) * timeline.u.shape[1])
             folds = timeline.candidate(nets, present, lags=_settling(nets))
             run = partial(compiled_runs, memory=nets.first.shape[2] + nets.last.shape[2] - 2)
-            contest.enter(FoldFit(self.name, name, folds, refit, run))
+            return FoldFit(self.name, name, folds, refit, run)
+
+        if won := race(contest, FREE_RUN, plans, as_fit):
+            contest.enter(as_fit(*won))
 
     def _plan(self, contest: Contest, taps: int) -> Plan:
         timeline, rng, dead = contest.timeline, contest.spare_rng, np.array(contest.dead_times)

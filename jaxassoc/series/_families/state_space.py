@@ -147,17 +147,17 @@ class StateSpace(Family):
         """Race these orders, and give the winner's error at the last lead."""
         timeline, dead = contest.timeline, contest.dead_times
         taps = Taps(0, 2 if any(dead) else 1, dead)
-        if won := race(contest, FREE_RUN, (self._plan(contest, taps, order) for order in orders)):
-            name, nets, refit = won
 
-            def fit(share: float) -> FoldFit:
-                def drifting(nets: Any) -> Any:
-                    return nets._replace(drift=share * nets.drift)
+        def as_fit(name: str, nets: Any, refit: Any, *, share: float = DRIFTS[1]) -> FoldFit:
+            def drifting(nets: Any) -> Any:
+                return nets._replace(drift=share * nets.drift)
 
-                folds = timeline.candidate(drifting(nets), taps, lags=nets.drift.shape[-1] + 2)
-                return FoldFit(self.name, name, folds, lambda: drifting(refit()))
+            folds = timeline.candidate(drifting(nets), taps, lags=nets.drift.shape[-1] + 2)
+            return FoldFit(self.name, name, folds, lambda: drifting(refit()))
 
-            contest.others += simplest([contest.checks.validate(fit(d)) for d in DRIFTS], ALL)
+        if won := race(contest, FREE_RUN, (self._plan(contest, taps, n) for n in orders), as_fit):
+            fits = [contest.checks.validate(as_fit(*won, share=share)) for share in DRIFTS]
+            contest.others += simplest(fits, ALL)
         return contest.others[-1].errors[-1] if won else np.inf
 
     def _plan(self, contest: Contest, taps: Taps, order: int) -> Plan:

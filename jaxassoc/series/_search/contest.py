@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxassoc.series._search import thresholds
-from jaxassoc.series._search.timeline import Timeline
+from jaxassoc.series._search.timeline import FOLDS, Timeline
 from jaxassoc.series._search.validation import (
     ALL,
     NEAR,
@@ -59,6 +59,13 @@ class Contest:
         """By what factor one beats the linear models, or other errors, where it does best."""
         over = np.min([each.errors for each in self.linear], axis=0) if over is None else over
         return float(np.max((over / one.errors)[np.array(report_leads(len(over))[leads]) - 1]))
+
+    def trails(self, fit: FoldFit) -> bool:
+        """Whether a fit is far behind the candidates so far in the last fold, at every lead."""
+        last = slice(-len(self.checks.times) // FOLDS, None)
+        best = np.min([self.checks.errors(c.runs, last) for c in self.linear + self.others], axis=0)
+        own = self.checks.errors(self.checks.runs(fit), last)
+        return bool(np.all(own > thresholds.FAR_BEHIND * best))
 
     @property
     def suits_networks(self) -> bool:

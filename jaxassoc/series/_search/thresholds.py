@@ -16,6 +16,7 @@ NONLINEAR = 1.15  # a gain over the linear models that shows the system not to b
 ROOM_TO_GAIN = 1.3  # the error of long runs over that of one step, below which only noise is left
 
 HOPELESS = 2  # a training error after the first stage, over the best validated error
+FAR_BEHIND = 2  # times the best error in the last fold; the other folds are then not trained
 IN_THE_RUNNING = 10  # times the best error; an integrator's lowest order is then the only one
 LONG_DATA = 4000  # samples, from which the folds share their starts
 

@@ -97,14 +97,10 @@ def fit_smoothers(
         runs.append(
             free_runs(smoothers, timeline.y[part], timeline.held_inputs[part], own - first, leads)
         )
-    runs, truth = (
-        np.concatenate(runs),
-        split(timeline, shifts).window(timeline.y, starts, np.arange(leads)),
-    )
+    runs = np.concatenate(runs)
+    truth = split(timeline, shifts).window(timeline.y, starts, np.arange(leads))
 
-    recent = (timeline.elapsed[starts] + 1.0)[
-        :, None, None, None
-    ]  # with more past, they count more
+    recent = timeline.elapsed[starts, None, None, None] + 1.0  # with more past, they count more
     errors = np.nansum(recent * np.abs(runs - truth[:, :, None]), axis=0).cumsum(axis=0) + 1e-9
     weights = (errors.min(1, keepdims=True) / errors) ** (2 * sharpness(len(timeline.measured)))
     kept = np.flatnonzero(weights.max(axis=(0, 2)) > LEAST_WEIGHT)

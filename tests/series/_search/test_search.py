@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from jaxassoc import series
 from jaxassoc.series._families.regression import Structure, regress
+from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.search import search
 from jaxassoc.series._search.selection import weigh
 from jaxassoc.series._search.simulation import simulation_errors
@@ -141,3 +142,21 @@ def test_an_integrator_that_rectifies_pulses_loses_long_runs():
 def test_one_bad_fold_does_not_decide_alone():
     errors = judged(False, lambda c: 0.2, lambda c: np.reshape([0.5, 0.1, 0.1, 0.1], (4, 1, 1, 1)))
     assert errors[100].argmin() == 1
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "trails"), [(9, 1.2, False), (0.1, 1.5, True), (0.1, [0.5] + [9] * 15, False)]
+)
+def test_a_family_gives_up_only_if_it_trails_in_the_last_fold_at_every_lead(early, late, trails):
+    y, none = np.zeros((96, 1)), np.zeros(1)
+    timeline = Timeline(y, y, np.zeros(96, int), np.dtype("f"), none > 0, none)
+    contest = Contest(None, timeline, (0,), (), False)
+    contest.checks = checks = validation(timeline, 1)
+
+    def erring(early, late):
+        runs = np.full((4, len(checks.times) // 4, checks.leads, 1), float(early))
+        runs[-1, :, :, 0] = late
+        return FoldFit("", "", None, None, lambda *_: runs)
+
+    contest.linear = [checks.validate(erring(1, 1))]
+    assert contest.trails(erring(early, late)) == trails
