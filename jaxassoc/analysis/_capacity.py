@@ -20,8 +20,7 @@ from jaxassoc._core.progress import progress_bar
 from jaxassoc._core.sharding import devices_under
 from jaxassoc.analysis._equations import overlap
 from jaxassoc.bits._packed import random_subsets
-from jaxassoc.bits._pairs import as_bit_rows
-from jaxassoc.bits._twovalued import failed, recode
+from jaxassoc.bits._twovalued import as_bit_rows, failed, recode
 
 BATCH_BITS = 2**17, 2**26  # what a batch of trials may hold, on a CPU and on an accelerator
 MOST_BITS = 2**31
@@ -224,8 +223,7 @@ def _trial(store: Any, count: Any, design: Design, key: Array) -> Array:
 
 def _store(rule: Any, size: int | None, count: Any, x: Array) -> memory.Memory:
     mem = rule(x, mask=jnp.arange(len(x)) < count) if size is None else rule(x[:size])
-    memory.Memory.check(mem, name="what rule returned")
-    return mem
+    return memory.Memory.check(mem, "what rule returned")
 
 
 _compiled_store = jit("rule", "size")(_store)

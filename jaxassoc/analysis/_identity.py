@@ -11,8 +11,7 @@ from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import Code, with_names
 from jaxassoc.bits import _packed
-from jaxassoc.bits._pairs import as_bit_rows
-from jaxassoc.bits._twovalued import as_bits, checked, nan_unless, read
+from jaxassoc.bits._twovalued import as_bit_rows, as_bits, checked, nan_unless, read
 
 
 class Kind(Code):

@@ -6,7 +6,7 @@ from jax import Array
 from jaxassoc import memory
 from jaxassoc._core.inputs import ArrayLike, as_setting, float_dtype, shape_error
 from jaxassoc.analysis import _equations as equations
-from jaxassoc.bits._pairs import Pairs, as_pairs
+from jaxassoc.bits._twovalued import Pairs, as_pairs
 
 
 def crosstalk(patterns: ArrayLike, targets: ArrayLike = None) -> Array:

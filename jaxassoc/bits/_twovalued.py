@@ -1,18 +1,20 @@
-"""Reading two-valued data: a bit is on where its value is above zero.
+"""Reading two-valued data, alone or as pairs: a bit is on where its value is above zero.
 
 Compiled code judges the data and marks its result. The caller, given concrete arrays, then turns
 the verdict into an error with `checked`, so valid data are read only once.
 """
 
-from typing import Any, TypeVar
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxassoc._core import inputs
-from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, float_dtype, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.reduce import Term, greatest, least, together
 
@@ -34,6 +36,11 @@ def as_bits(x: ArrayLike, name: str) -> Any:
     return x
 
 
+def as_bit_rows(x: ArrayLike, name: str) -> Array:
+    """A matrix with one two-valued pattern or target in each row."""
+    return inputs.as_rows(as_bits(x, name), name)
+
+
 def read(x: Array, *, by_row: bool, known: Array | None = None) -> tuple[Array, Array]:
     """Which bits are on, and whether the data (or each row, on its known bits) are valid."""
     if x.dtype == jnp.bool_:
@@ -51,7 +58,7 @@ def extremes(x: Array, known: Array | None = None) -> list[Term]:
     negative values. So the least and greatest of each kind are the four ends, with no test of sign,
     and one pass finds them all.
     """
-    x = x.astype(inputs.float_dtype(x))
+    x = x.astype(float_dtype(x))
     signed = lax.bitcast_convert_type(x, f"int{8 * x.dtype.itemsize}")
     signed = jnp.where(x == 0, np.iinfo(signed.dtype).min, signed)  # zero is off, so make it −0
     unsigned = lax.bitcast_convert_type(signed, f"u{signed.dtype}")
@@ -78,6 +85,12 @@ def nan_unless(valid: Array, x: Array) -> Array:
     return jnp.where(valid.reshape(valid.shape + (1,) * (x.ndim - valid.ndim)), x, jnp.nan)
 
 
+def marked(valid: Array, tree: T) -> T:
+    """The pytree, or unless `valid` one whose floats are NaN and whose flags are false."""
+    fill: Any = {"f": jnp.nan, "b": False}
+    return jax.tree.map(lambda a: jnp.where(valid, a, fill.get(a.dtype.kind, a)), tree)
+
+
 def recode(x: ArrayLike, name: str, off: int = -1) -> Array:
     """Data that are two-valued as a whole, as 1 and `off`. Others are refused, or NaN if traced."""
     x = as_bits(x, name)
@@ -87,7 +100,7 @@ def recode(x: ArrayLike, name: str, off: int = -1) -> Array:
 @jit("off")
 def _recode(x: Array, off: int) -> tuple[Array, Array]:
     on, valid = read(x, by_row=False)
-    one = nan_unless(valid, jnp.ones((), inputs.float_dtype(x)))
+    one = nan_unless(valid, jnp.ones((), float_dtype(x)))
     return jnp.where(on, one, off * one), valid
 
 
@@ -139,3 +152,43 @@ def read_counts(counts: Array, least: int, x: Array) -> tuple[Array, Array]:
     counts = jnp.broadcast_to(counts.astype(jnp.float32), x.shape[:-1])
     possible = (counts >= least) & (counts <= x.shape[-1]) & (counts % 1 == 0)
     return jnp.where(possible, counts, 0).astype(jnp.uint32), possible
+
+
+class Pairs(NamedTuple):
+    """Patterns and any targets, with their shapes checked, and a column that marks rows to use."""
+
+    patterns: Array
+    targets: Array | None
+    mask: Array | None
+
+    def run(self, function: Callable[..., T], *args: Any, tuned: bool = True, **static: Any) -> T:
+        """Compile and call `function(X, Y, *args, **static)`, with X and Y as ±1.
+
+        Rows that are masked out are zeros, and without targets Y is the very object X. Invalid data
+        are refused, or if traced give a result that is `marked`.
+        """
+        result = _run(tuned, function, self, args, tuple(static.items()))
+        named = {"patterns": self.patterns, "targets": self.targets}
+        return checked(*result, named, by_row=False, known=self.mask)
+
+
+@jit("tuned", "function", "static", tuned=lambda tuned, *_: tuned)
+def _run(tuned: bool, function: Any, pairs: Pairs, args: tuple, static: tuple) -> tuple[Any, Array]:
+    given = [array for array in pairs[:2] if array is not None]
+    bits, verdicts = zip(*(read(a, by_row=False, known=pairs.mask) for a in given), strict=True)
+    used, valid = True if pairs.mask is None else pairs.mask, verdicts[0] & verdicts[-1]
+    rows = [jnp.where(used, signs(on, float_dtype(*given)), 0) for on in bits]
+    return marked(valid, function(rows[0], rows[-1], *args, **dict(static))), valid
+
+
+def as_pairs(patterns: ArrayLike, targets: ArrayLike = None, mask: ArrayLike = None) -> Pairs:
+    """Check the shapes of what is to be stored."""
+    patterns = as_bit_rows(patterns, "patterns")
+    targets = None if targets is None else as_bit_rows(targets, "targets")
+    mask, count = None if mask is None else inputs.as_mask(mask, "mask"), len(patterns)
+    if targets is not None and len(targets) != count:
+        remedy = "Give one target for each pattern."
+        raise shape_error("targets", targets, f"({count}, outputs)", remedy)
+    if mask is not None and mask.shape != (count,):
+        raise shape_error("mask", mask, f"({count},)", "Give one flag for each pattern.")
+    return Pairs(patterns, targets, None if mask is None else mask[:, None])

@@ -1,25 +1,28 @@
 """The eigenvector automaton: a linear associator whose output is fed back."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_array, as_count, is_traced, shape_error
 from jaxassoc._core.jax import everywhere, jit
+from jaxassoc._core.loops import scan
 from jaxassoc._core.printing import Code, with_names
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.sharding import varying_like
 from jaxassoc.linear._arrays import as_matrix, as_tolerance, floats
 from jaxassoc.linear._equations import associate, direction, feed_back
-from jaxassoc.linear._orbit import orbit
 
 DRIFT = 4  # a slow turn makes tiny steps, so the last twentieth of the run must be nearly as still
 TOLERANCE = 64  # units of rounding
 # A cycle must close to this share of one step, which a state that spirals in does not.
 CLOSURE = 1e-3
+# A run is made in this many stretches. One that moves no state by more than rounding is its last.
+STRETCHES, ROUNDING = 32, 4
 
 
 class Outcome(Code):
@@ -88,7 +91,7 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     scale = magnitude(weights)
     weights = weights / scale
     first = varying_like(direction(start.reshape(-1, len(weights))), start, weights)
-    path = orbit(feed_back, steps, first, weights, tol)
+    path = _orbit(steps, first, weights, tol)
     x, length = path[:, -1], partial(jnp.linalg.norm, axis=-1)
     following, earlier = feed_back(x, weights), path[:, -1 - steps // 20]
     movement, drift = (jnp.minimum(length(y - x), length(y + x)) for y in (following, earlier))
@@ -104,3 +107,40 @@ def _automaton(weights: Array, start: Array, steps: int, tol: Array | None) -> A
     outcome = jnp.where(settled, Outcome.SETTLED.value, outcome).astype(jnp.int32)
     fields = x, (associate(x, weights) * x * scale).sum(-1), settled, period, outcome, path
     return Automaton(*(a.reshape(start.shape[:-1] + a.shape[1:]) for a in fields))
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _orbit(steps: int, start: Array, weights: Array, tol: Array) -> Array:
+    """The states, shape (starts, steps + 1, units), with no more work once they are still."""
+    stretch = 2 * (steps // (2 * STRETCHES) + 1)  # even, since the sign may alternate
+    rounding = ROUNDING * jnp.minimum(tol / STRETCHES, jnp.finfo(start.dtype).eps)
+
+    def record(time: Array, carry: Any) -> Any:
+        x, path = carry
+        return feed_back(x, weights), lax.dynamic_update_index_in_dim(path, x, time, 1)
+
+    def advance(carry: Any) -> Any:
+        time, before, path, _ = carry
+        end = jnp.minimum(time + stretch, steps + 1)
+        x, path = lax.fori_loop(time, end, record, (before, path))
+        moved = jnp.linalg.norm(jnp.stack([x - before, x - path[:, end - 2]]), axis=-1).max(0)
+        # An entry too small to move the state may yet be growing toward another eigenvector.
+        growing = (jnp.abs(x) > (1 + 1 / STRETCHES) * jnp.abs(before)).any(-1)
+        return end, x, path, everywhere((moved <= rounding) & ~growing)
+
+    path = jnp.repeat(start[:, None], steps + 1, 1)
+    carry = jnp.int32(0), start, path, everywhere(jnp.zeros_like(start, bool))
+    end, x, path, _ = lax.while_loop(lambda c: (c[0] <= steps) & ~c[3], advance, carry)
+    time = lax.broadcasted_iota(jnp.int32, path.shape, 1)
+    return jnp.where(time < end, path, jnp.where(time % 2 == 0, x[:, None], path[:, end - 1, None]))
+
+
+@_orbit.defjvp
+def _every_step(steps: int, primals: Any, tangents: Any) -> Any:
+    """A derivative goes on changing after its state is still."""
+
+    def plain(start: Array, weights: Array) -> Array:
+        _, path = scan(lambda x, _: (feed_back(x, weights), x), start, length=steps + 1)
+        return path.swapaxes(0, 1)
+
+    return jax.jvp(plain, primals[:2], tangents[:2])

@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._pairs import as_pairs, marked
+from jaxassoc.bits._twovalued import as_pairs, marked
 from jaxassoc.memory._base import TRAITS, Memory
 from jaxassoc.memory._forms import Factors
 

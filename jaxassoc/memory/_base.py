@@ -134,8 +134,8 @@ class Memory(abc.ABC):
         return function(rows)
 
     @staticmethod
-    def check(mem: Any, *, recurrent: bool = False, name: str = "mem") -> None:
-        """Refuse what is not one memory, or one whose output cannot be fed back."""
+    def check(mem: Any, name: str = "mem", *, recurrent: bool = False) -> "Memory":
+        """`mem`, unless it is not one memory, or is one whose output cannot be fed back."""
         if not isinstance(mem, Memory):
             got = "an array" if isinstance(mem, np.ndarray | Array) else f"a {type(mem).__name__}"
             raise ValueError(
@@ -150,12 +150,12 @@ class Memory(abc.ABC):
                 f"mem maps {inputs} units to {outputs}, but its output must be fit to feed back. "
                 "Use memory.associate for one pass."
             )
+        return mem
 
     @staticmethod
     def as_cues(mem: Any, cues: ArrayLike, name: str, *, recurrent: bool = False) -> Array:
         """Rows as long as the input of `mem`, which is checked too."""
-        Memory.check(mem, recurrent=recurrent)
-        cues, units = as_bits(cues, name), mem.shape[0]
+        units, cues = Memory.check(mem, recurrent=recurrent).shape[0], as_bits(cues, name)
         if cues.shape[-1:] != (units,):
             remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
             raise shape_error(name, cues, f"(..., {units})", remedy)
@@ -174,5 +174,4 @@ def store_pairs(rule: Callable[[Array, Array], Memory], patterns: Array, targets
             f"rule is {getattr(rule, '__name__', rule)!r}, but must be a function of patterns "
             "and targets. Use memory.hebbian, memory.pseudoinverse or memory.dense."
         ) from None
-    Memory.check(mem := rule(patterns, targets), name="what rule returned")
-    return mem
+    return Memory.check(rule(patterns, targets), "what rule returned")

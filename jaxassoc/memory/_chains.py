@@ -11,11 +11,10 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import with_names
-from jaxassoc.bits._pairs import as_bit_rows
-from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.bits._twovalued import as_bit_rows
 from jaxassoc.memory._base import Memory, store_pairs
 from jaxassoc.memory._equations import Status, sgn
-from jaxassoc.memory._recall import recall
+from jaxassoc.memory._recall import of_states, recall
 from jaxassoc.memory._rules.hebb import hebbian
 
 
@@ -93,9 +92,8 @@ def bidirectional(mem: Memory, side: str = "patterns") -> RoundTrip:
         >>> bidirectional(memory.hebbian([[1, 1, 0]], [[1, 0]]), "targets").shape
         (2, 2)
     """
-    Memory.check(mem)
     check_option("side", side, ("patterns", "targets"))
-    return RoundTrip(mem, side)
+    return RoundTrip(Memory.check(mem), side)
 
 
 class Pair(NamedTuple):
@@ -132,12 +130,5 @@ def recall_pair(
     """
     trip = bidirectional(mem, side)
     near, *ending = recall(trip, cues, max_steps=max_steps, known=known)
-    far = _far_side(trip, near)
+    far = of_states(RoundTrip.across, trip, near)
     return Pair(near, far, *ending) if side == "patterns" else Pair(far, near, *ending)
-
-
-@jit()
-def _far_side(trip: RoundTrip, states: Array) -> Array:
-    rows = states.reshape(-1, states.shape[-1])
-    far = nan_unless(abs(rows[:, 0]) == 1, trip.in_blocks(trip.across, rows.astype(trip.dtype)))
-    return far.astype(states.dtype).reshape(states.shape[:-1] + far.shape[1:])

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc.bits._pairs import as_bit_rows
+from jaxassoc.bits._twovalued import as_bit_rows
 from jaxassoc.memory._base import Memory, store_pairs
 from jaxassoc.memory._equations import recognise
 from jaxassoc.memory._passes import excitation

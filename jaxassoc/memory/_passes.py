@@ -13,6 +13,7 @@ from jaxassoc.memory._base import Memory
 from jaxassoc.memory._forms import Matrix
 
 
+@jit(mem=Memory.check)
 def weights(mem: Memory) -> Array:
     """The weight matrix, shape (inputs, outputs), formed now if the memory is held as factors.
 
@@ -21,12 +22,6 @@ def weights(mem: Memory) -> Array:
         >>> weights(memory.hebbian([[1, -1]], [[1, 1, -1]])).tolist()
         [[1.0, 1.0, -1.0], [-1.0, -1.0, 1.0]]
     """
-    Memory.check(mem)
-    return _weights(mem)
-
-
-@jit()
-def _weights(mem: Memory) -> Array:
     return nan_unless(mem.valid, mem.matrix())
 
 

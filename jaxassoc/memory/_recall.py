@@ -12,7 +12,7 @@ from jaxassoc._core import inputs
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import with_names
-from jaxassoc.bits._twovalued import as_counts, checked, signs
+from jaxassoc.bits._twovalued import as_counts, checked, nan_unless, signs
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory
 from jaxassoc.memory._dynamics import Dynamics
@@ -147,7 +147,7 @@ def trajectory(
         if not is_traced(states):
             most = int(np.sum(np.abs(np.diff(states, axis=-2)) > 0, (-2, -1)).max(initial=0))
         states = _single_flips(how, states, _fitting(how, most))
-    return Trajectory(states, _energies(mem, states))
+    return Trajectory(states, of_states(type(mem).energy, mem, states))
 
 
 @jit("steps", "first")
@@ -157,10 +157,12 @@ def _states(how: Dynamics, steps: int, first: int = 0) -> tuple[Array, Array]:
     return how.output(run, jnp.hstack([run.state[:, None], later])[:, first:])[0], valid
 
 
-@jit()
-def _energies(mem: Memory, states: Array) -> Array:
-    energies = mem.in_blocks(mem.energy, lax.collapse(states, 0, -1).astype(mem.dtype))
-    return energies.reshape(states.shape[:-1]).astype(states.dtype)
+@jit("method")
+def of_states(method: Any, mem: Memory, states: Array) -> Array:
+    """A method of `mem`, for states that recall gave. It is NaN for those that are invalid."""
+    rows = states.reshape(-1, states.shape[-1]).astype(mem.dtype)
+    result = nan_unless(~jnp.isnan(rows[:, 0]), mem.in_blocks(partial(method, mem), rows))
+    return result.astype(states.dtype).reshape(states.shape[:-1] + result.shape[1:])
 
 
 @jit("flips")

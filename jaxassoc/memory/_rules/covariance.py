@@ -12,8 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_setting
-from jaxassoc.bits._pairs import as_pairs
-from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.bits._twovalued import as_pairs, nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 from jaxassoc.memory._forms import Factors
 

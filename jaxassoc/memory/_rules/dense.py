@@ -18,8 +18,7 @@ from jaxassoc._core.jax import everywhere, matmul, per_device
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
 from jaxassoc.bits._packed import overlaps, pack, unpack
-from jaxassoc.bits._pairs import as_pairs
-from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.bits._twovalued import as_pairs, nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 
 LOW_DEGREE = 8

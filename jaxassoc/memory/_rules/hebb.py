@@ -10,8 +10,7 @@ from jax import Array
 from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit, matmul
-from jaxassoc.bits._pairs import as_pairs
-from jaxassoc.bits._twovalued import nan_unless
+from jaxassoc.bits._twovalued import as_pairs, nan_unless
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import TRAITS, Memory, Traits
 from jaxassoc.memory._forms import Factors, Matrix, from_product

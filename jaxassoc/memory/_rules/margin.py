@@ -12,7 +12,7 @@ from jax import Array, lax
 
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc._core.jax import matmul
-from jaxassoc.bits._pairs import as_pairs
+from jaxassoc.bits._twovalued import as_pairs
 from jaxassoc.memory._base import TRAITS, Traits
 from jaxassoc.memory._forms import Factors, Matrix, from_product
 

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxassoc._core import inputs
 from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is_traced
-from jaxassoc.bits._pairs import as_pairs, marked
+from jaxassoc.bits._twovalued import as_pairs, marked
 from jaxassoc.linear._descent import by_descent
 from jaxassoc.linear._direct import least_squares
 from jaxassoc.memory._base import TRAITS, Traits

@@ -12,8 +12,7 @@ from jax import Array, lax
 from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import matmul
-from jaxassoc.bits._pairs import as_pairs
-from jaxassoc.bits._twovalued import failed, nan_unless
+from jaxassoc.bits._twovalued import as_pairs, failed, nan_unless
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import TRAITS, Traits
 from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_product
