@@ -48,7 +48,7 @@ def one_step_error(load: ArrayLike) -> Array:
         >>> round(float(one_step_error(0.1848)), 4)
         0.01
     """
-    return ndtr(-lax.rsqrt(load))
+    return ndtr(-lax.rsqrt(jnp.abs(load)))  # −0 is in range
 
 
 @jit(error=_within(0, 0.5))

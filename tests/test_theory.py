@@ -57,3 +57,7 @@ def test_values_out_of_range_are_refused_or_give_nan_when_traced(function):
     with pytest.raises(ValueError, match="must be"):
         function(-0.1)
     assert np.isnan(jax.jit(function)(-0.1))
+
+
+def test_a_load_of_minus_zero_flips_no_bit():
+    assert theory.one_step_error(-0.0) == 0

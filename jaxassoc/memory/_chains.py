@@ -66,7 +66,7 @@ class RoundTrip(Memory):
     def signal(self) -> float:
         # Where the signal counts the units that feed it, those of the far side feed this one.
         *_, inputs, outputs = self.memory.shape
-        counts = self.memory.signal != 1 and self.side == "patterns"
+        counts = self.side == "patterns" and (self.memory.traits.whole or self.memory.signal != 1)
         return self.memory.signal * (outputs / inputs if counts else 1)
 
     def in_blocks(self, function: Any, rows: Any) -> Any:

@@ -68,3 +68,5 @@ def test_bad_arguments_are_named():
         linear.automaton(np.ones((2, 3)), [1, 1])
     with pytest.raises(ValueError, match="zero vector"):
         linear.automaton(np.eye(2), [0, 0])
+    with pytest.raises(ValueError, match="start reaches 1e-60"):
+        linear.automaton(np.eye(2), [1e-60, 0])

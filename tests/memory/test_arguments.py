@@ -104,6 +104,7 @@ def mem():
         (lambda: memory.pseudoinverse(PATTERNS, ridge=-1), "ridge"),
         (lambda: memory.pseudoinverse(PATTERNS, solver="svd"), "solver is 'svd'"),
         (lambda: memory.from_weights(np.eye(3), [1, 2]), "thresholds has shape"),
+        (lambda: memory.from_weights(1e-60 * np.eye(3)), "weights reaches 1e-60"),
         (lambda: memory.add(memory.pseudoinverse(PATTERNS), CUES), "only .*hebbian"),
         (lambda: memory.add(mem(), CUES, CUES), "without targets"),
         (lambda: memory.add(mem(), CUES[:, :9]), r"\(patterns, 45\)"),

@@ -50,6 +50,11 @@ def test_the_signal_is_1_except_for_hebb_where_it_counts_the_inputs():
     np.testing.assert_allclose(np.mean(np.asarray(got), 0), 1, rtol=1e-4)
 
 
+def test_one_pair_there_and_back_has_a_margin_of_1_even_from_a_single_input():
+    mem = memory.bidirectional(memory.hebbian([[1]], PATTERNS[:1]))
+    assert analysis.margins(mem, [[1]]).item() == pytest.approx(1)
+
+
 def test_the_projection_is_refused_from_full_rank_exactly():
     x = 1 - 2 * np.eye(6, dtype=np.float32)
     with pytest.raises(ValueError, match="span all 6 units"):

@@ -11,6 +11,7 @@ from jaxassoc import theory
 from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit, matmul
 from jaxassoc.bits._twovalued import as_pairs, nan_unless
+from jaxassoc.linear._arrays import as_matrix
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import TRAITS, Memory, Traits
 from jaxassoc.memory._forms import Factors, Matrix, from_product
@@ -67,9 +68,7 @@ def from_weights(weights: ArrayLike, thresholds: ArrayLike = None) -> Matrix:
         >>> from_weights([[0, -1], [-1, 0]], 0.5).thresholds.tolist()
         [0.5, 0.5]
     """
-    weights = as_array(weights, "weights")
-    if weights.ndim != 2 or weights.size == 0:
-        raise shape_error("weights", weights, "(inputs, outputs)", "Use jax.vmap for many.")
+    weights = as_matrix(weights, "weights")
     thresholds = as_array(0 if thresholds is None else thresholds, "thresholds")
     if thresholds.shape not in ((), weights.shape[1:]):
         remedy = "Give one for each column of weights."
