@@ -120,6 +120,14 @@ def shape_error(name: str, x: Array | np.ndarray, expected: str, remedy: str) ->
     return ValueError(f"{name} has shape {x.shape}, but must be {expected}. {remedy}")
 
 
+def check_shape(name: str, x: Array | np.ndarray, wanted: tuple[Any, ...], remedy: str) -> None:
+    """Refuse a shape unlike `wanted`, in which a word is any size, and `...` any leading axes."""
+    shape, sizes = (x.shape[1 - len(wanted) :], wanted[1:]) if ... in wanted else (x.shape, wanted)
+    fits = (isinstance(size, str) or size == got for got, size in zip(shape, sizes, strict=True))
+    if len(shape) != len(sizes) or not all(fits):
+        raise shape_error(name, x, str(wanted).replace("'", "").replace("Ellipsis", "..."), remedy)
+
+
 def check_option(name: str, value: object, options: Collection[object]) -> None:
     """Refuse a value that is not one of the options."""
     if value not in options:

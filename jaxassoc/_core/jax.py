@@ -1,10 +1,11 @@
 """JAX's own tools, with the settings that this library needs everywhere."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, cast, dataclass_transform
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +27,18 @@ einsum = partial(jnp.einsum, precision=lax.Precision.HIGHEST)
 def matmul(a: Array, b: Array) -> Array:
     """`a @ b`, at full precision on every device."""
     return jnp.matmul(a, b, precision=lax.Precision.HIGHEST)
+
+
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """A field of a `pytree` that is a setting, and so is not traced."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(eq_default=False, field_specifiers=(static,))
+def pytree(cls: type[T]) -> type[T]:
+    """A frozen dataclass that JAX sees into. It keeps any `repr` that it inherits."""
+    frozen = dataclasses.dataclass(frozen=True, eq=False, repr=cls.__repr__ is object.__repr__)
+    return jax.tree_util.register_dataclass(frozen(cls))
 
 
 def per_device(function: Callable[[T], Any], *, cpu: T, accelerator: T) -> Any:

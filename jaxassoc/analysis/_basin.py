@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxassoc import memory
 from jaxassoc._core import inputs
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import ArrayLike, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_shape
 from jaxassoc._core.jax import jit
 from jaxassoc.analysis._equations import basin_index, basin_shares
 from jaxassoc.bits._packed import random_subsets
@@ -73,8 +73,7 @@ def basin(
     pattern = recode(memory.Memory.as_cues(mem, pattern, "pattern", recurrent=recurrent), "pattern")
     target = pattern if target is None else recode(target, "target")
     for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):
-        if row.shape != (units,):
-            raise shape_error(name, row, f"({units},)", "Give one row, and use jax.vmap for many.")
+        check_shape(name, row, (units,), "Give one row, and use jax.vmap for many.")
     inputs.check_range("samples", samples := inputs.as_count(samples, "samples"), 2, MOST_SAMPLES)
     how = (update, inputs.as_count(max_steps, "max_steps")) if recurrent else None
     return _basin(inputs.as_key(key), mem, pattern, target, samples, how)

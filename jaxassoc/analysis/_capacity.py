@@ -1,6 +1,5 @@
 """Sweeps of recall over load and noise."""
 
-import dataclasses
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -15,7 +14,7 @@ from jaxassoc import bits, memory
 from jaxassoc._core import inputs
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced, shape_error
-from jaxassoc._core.jax import afresh, jit, per_device
+from jaxassoc._core.jax import afresh, jit, per_device, pytree, static
 from jaxassoc._core.progress import progress_bar
 from jaxassoc._core.sharding import devices_under
 from jaxassoc.analysis._equations import overlap
@@ -60,8 +59,7 @@ class Capacity(NamedTuple):
         return (1 - self.overlap) / 2 if self.wrong is None else self.wrong
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@pytree
 class Design:
     """The arguments of `capacity`. `shape` is that of the patterns at the largest load."""
 
@@ -70,10 +68,10 @@ class Design:
     correlation: Any
     activity: Any
     erased: Any
-    shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
-    cues: int = dataclasses.field(metadata={"static": True})
-    noisy: bool = dataclasses.field(metadata={"static": True})
-    recall_options: tuple = dataclasses.field(metadata={"static": True})
+    shape: tuple[int, int] = static()
+    cues: int = static()
+    noisy: bool = static()
+    recall_options: tuple = static()
 
 
 def capacity(

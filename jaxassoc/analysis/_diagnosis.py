@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxassoc import linear, memory
-from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
 from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.analysis._identity import Kind, identify
 from jaxassoc.analysis._stability import as_stored, stable
@@ -77,9 +77,8 @@ def diagnose(
     if is_traced(stable(mem, *pairs[:2])):  # which also refuses what is not two-valued
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
     x, y = _signs(pairs.patterns), None if targets is None else _signs(pairs.targets)
-    cues = None if cues is None else as_bits(cues, "cues")
-    if cues is not None and cues.shape[-2:] != x.shape:
-        raise shape_error("cues", cues, f"(..., {len(x)}, {x.shape[1]})", "Give one per pattern.")
+    if cues is not None:
+        check_shape("cues", cues := as_bits(cues, "cues"), (..., *x.shape), "Give one per pattern.")
     recalls = known is not None or active is not None
     if (known is not None and cues is None) or (y is not None and recalls):
         raise ValueError("known and active need a memory without targets, and known needs cues.")

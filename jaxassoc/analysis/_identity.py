@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.blocks import map_blocks
-from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import Code, with_names
 from jaxassoc.bits import _packed
@@ -70,9 +70,7 @@ def identify(patterns: ArrayLike, states: ArrayLike) -> Identity:
 
 def _checked(function: Any, patterns: ArrayLike, states: ArrayLike) -> Any:
     patterns, states = as_bit_rows(patterns, "patterns"), as_bits(states, "states")
-    if states.shape[-1:] != patterns.shape[1:]:
-        remedy = "Make each state as long as a pattern."
-        raise shape_error("states", states, f"(..., {patterns.shape[1]})", remedy)
+    check_shape("states", states, (..., patterns.shape[1]), "Make each state as long as a pattern.")
     result, valid = _compare(function, patterns, states)
     checked(result, valid, {"patterns": patterns}, by_row=False)
     return checked(result, valid, {"states": states})

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc import memory
-from jaxassoc._core.inputs import ArrayLike, as_setting, float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_setting, check_shape, float_dtype
 from jaxassoc.analysis import _equations as equations
 from jaxassoc.bits._twovalued import Pairs, as_pairs
 
@@ -80,7 +80,6 @@ def as_stored(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike) -> Pa
     pairs = as_pairs(patterns, targets)
     memory.Memory.as_cues(mem, pairs.patterns, "patterns")
     outputs = pairs.patterns if pairs.targets is None else pairs.targets
-    if outputs.shape[1] != mem.shape[1]:
-        remedy = "Give the targets that the memory was stored with."
-        raise shape_error("targets", outputs, f"(pairs, {mem.shape[1]})", remedy)
+    remedy = "Give the targets that the memory was stored with."
+    check_shape("targets", outputs, ("pairs", mem.shape[1]), remedy)
     return pairs

@@ -8,14 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_key,
-    as_setting,
-    as_shape,
-    float_dtype,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_key, check_shape, float_dtype, shape_error
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
 from jaxassoc.bits import _twovalued
@@ -52,9 +46,9 @@ def random(key: Array, shape: int | Sequence[int], *, activity: float | Array = 
         >>> random(jax.random.key(0), (3, 100)).shape
         (3, 100)
     """
-    activity = as_setting(activity, "activity", 0, 1)
-    fair = not isinstance(activity, jax.core.Tracer) and activity == 0.5
-    return _random_signs(as_key(key), as_shape(shape, "shape"), None if fair else activity)
+    activity = inputs.as_setting(activity, "activity", 0, 1)
+    fair = not inputs.is_traced(activity) and activity == 0.5
+    return _random_signs(as_key(key), inputs.as_shape(shape, "shape"), None if fair else activity)
 
 
 @jit("shape")
@@ -97,8 +91,7 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
         [1.0, 1.0]
     """
     a, b = _as_rows(a, "a"), _as_rows(b, "b")
-    if a.shape[-1] != b.shape[-1]:
-        raise shape_error("b", b, f"(..., {a.shape[-1]})", "Compare rows of equal length.")
+    check_shape("b", b, (..., a.shape[-1]), "Compare rows of equal length.")
     try:
         lax.broadcast_shapes(a.shape, b.shape)
     except ValueError:

@@ -14,7 +14,7 @@ from jax import Array, lax
 from jax.typing import DTypeLike
 
 from jaxassoc._core import inputs
-from jaxassoc._core.inputs import ArrayLike, float_dtype, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype, is_traced, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.reduce import Term, greatest, least, together
 
@@ -186,9 +186,8 @@ def as_pairs(patterns: ArrayLike, targets: ArrayLike = None, mask: ArrayLike = N
     patterns = as_bit_rows(patterns, "patterns")
     targets = None if targets is None else as_bit_rows(targets, "targets")
     mask, count = None if mask is None else inputs.as_mask(mask, "mask"), len(patterns)
-    if targets is not None and len(targets) != count:
-        remedy = "Give one target for each pattern."
-        raise shape_error("targets", targets, f"({count}, outputs)", remedy)
-    if mask is not None and mask.shape != (count,):
-        raise shape_error("mask", mask, f"({count},)", "Give one flag for each pattern.")
+    if targets is not None:
+        check_shape("targets", targets, (count, "outputs"), "Give one target for each pattern.")
+    if mask is not None:
+        check_shape("mask", mask, (count,), "Give one flag for each pattern.")
     return Pairs(patterns, targets, None if mask is None else mask[:, None])

@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, as_setting, check_shape, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc.linear import _equations, _offsets
@@ -36,8 +36,7 @@ def associate(weights: ArrayLike, x: ArrayLike) -> Array:
     weights, x = as_array(weights, "weights"), as_array(x, "x")
     if weights.ndim not in (1, 2):
         raise shape_error("weights", weights, "(inputs, outputs)", "Use jax.vmap for many.")
-    if x.shape[-1:] != weights.shape[:1]:
-        raise shape_error("x", x, f"(..., {len(weights)})", "Give one value per row of weights.")
+    check_shape("x", x, (..., len(weights)), "Give one value per row of weights.")
     if host := _offsets.in_float64(weights, x=x.reshape(-1, len(weights))):
         return _offsets.rounded(host[0].reshape(x.shape) @ host[1])
     return _evaluate(_equations.associate, x, weights)
@@ -53,8 +52,7 @@ def residual(x: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> Ar
     x, y = as_system(x, y)
     if weights is not None:
         weights, expected = as_array(weights, "weights"), x.shape[1:] + y.shape[1:]
-        if weights.shape != expected:
-            raise shape_error("weights", weights, str(expected), "They map a row of x to one of y.")
+        check_shape("weights", weights, expected, "They map a row of x to one of y.")
     if host := _offsets.in_float64(weights, x=x, y=y):
         x, y, weights = host
         weights = _offsets.exact_weights(x, y)[0] if weights is None else weights
@@ -70,8 +68,7 @@ def penrose(x: ArrayLike, p: ArrayLike) -> Array:
         [0.0, 0.0, 0.0, 1.0]
     """
     x, p = as_matrix(x, "x"), as_matrix(p, "p")
-    if p.shape != x.shape[::-1]:
-        raise shape_error("p", p, str(x.shape[::-1]), "A pseudoinverse is shaped like x.T.")
+    check_shape("p", p, x.shape[::-1], "A pseudoinverse is shaped like x.T.")
     return _evaluate(_equations.penrose, x, p)
 
 

@@ -8,14 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_array,
-    as_count,
-    check_representable,
-    is_traced,
-    shape_error,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_array, as_count, is_traced, shape_error
 from jaxassoc._core.jax import everywhere, jit
 from jaxassoc._core.loops import scan
 from jaxassoc._core.printing import Code, with_names
@@ -84,9 +78,8 @@ def automaton(
     weights, start = as_matrix(weights, "weights"), as_array(start, "start")
     if (n := len(weights)) != weights.shape[1]:
         raise shape_error("weights", weights, "square", "The output is fed back as the input.")
-    if start.shape[-1:] != (n,):
-        raise shape_error("start", start, f"(..., {n})", "Give one value per row of weights.")
-    check_representable("start", start)
+    inputs.check_shape("start", start, (..., n), "Give one value per row of weights.")
+    inputs.check_representable("start", start)
     if not is_traced(start) and not np.asarray(start).any(-1).all():
         raise ValueError("start has a zero vector, which has no direction. Give a non-zero one.")
     return _automaton(weights, start, as_count(steps, "steps"), as_tolerance(tol, "tol"))

@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._twovalued import as_pairs, marked
 from jaxassoc.memory._base import TRAITS, Memory
@@ -22,8 +22,7 @@ def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
         >>> memory.weights(add(memory.hebbian([[1, 1]]), [[1, 1]])).tolist()
         [[0.0, 2.0], [2.0, 0.0]]
     """
-    Memory.check(mem)
-    if mem.traits.add is None:
+    if Memory.check(mem).traits.add is None:
         rules = ", ".join(sorted(name for name, traits in TRAITS.items() if traits.add))
         raise ValueError(
             f"mem is a {mem}, but only {rules} memories can be added to. "
@@ -34,8 +33,8 @@ def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
         wanted = "with targets. Give targets" if targets is None else "without targets. Give none"
         raise ValueError(f"mem was stored {wanted} for the new patterns.")
     for name, array, units in zip(("patterns", "targets"), pairs[:2], mem.shape, strict=True):
-        if array is not None and array.shape[1] != units:
-            raise shape_error(name, array, f"({name}, {units})", "Match those already stored.")
+        if array is not None:
+            check_shape(name, array, (name, units), "Match those already stored.")
     rows = mem.right if isinstance(mem, Factors) else getattr(mem, "patterns", None)
     used, fits = None, False
     if rows is not None and not is_traced(last := _rows_in_use(rows)):

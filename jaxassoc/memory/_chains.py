@@ -1,15 +1,13 @@
 """Memories of pairs that are fed back: along a sequence, or to and fro between two sides."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, check_option
-from jaxassoc._core.jax import jit
+from jaxassoc._core.jax import jit, pytree, static
 from jaxassoc._core.printing import with_names
 from jaxassoc.bits._twovalued import as_bit_rows
 from jaxassoc.memory._base import Memory, store_pairs
@@ -42,13 +40,12 @@ def _successors(patterns: Array, cyclic: bool) -> Array:
     return jnp.vstack([patterns[1:], patterns[:1] if cyclic else patterns[-1:]])
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+@pytree
 class RoundTrip(Memory):
     """The "patterns" or "targets" `side` of a `memory` of pairs, excited by way of the other."""
 
     memory: Memory
-    side: str = dataclasses.field(metadata={"static": True})
+    side: str = static()
 
     has_targets = True
 

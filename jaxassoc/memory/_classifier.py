@@ -1,6 +1,5 @@
 """Pattern recognition: a memory that answers with a class."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, is_traced, shape_error
-from jaxassoc._core.jax import jit
+from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
+from jaxassoc._core.jax import jit, pytree, static
 from jaxassoc.bits._twovalued import as_bit_rows
 from jaxassoc.memory._base import Memory, store_pairs
 from jaxassoc.memory._equations import recognise
@@ -18,8 +17,7 @@ from jaxassoc.memory._passes import excitation
 from jaxassoc.memory._rules.dense import dense
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False)
+@pytree
 class Classifier:
     """A memory with one output unit for each class.
 
@@ -33,9 +31,9 @@ class Classifier:
 
     memory: Memory
     classes: Array
-    names: tuple[Any, ...] | None = dataclasses.field(metadata={"static": True})
-    dtype: str | None = dataclasses.field(default=None, metadata={"static": True})
-    columns: tuple[str, ...] = dataclasses.field(default=(), metadata={"static": True})
+    names: tuple[Any, ...] | None = static()
+    dtype: str | None = static(default=None)
+    columns: tuple[str, ...] = static(default=())
 
 
 def classifier(
@@ -61,9 +59,8 @@ def classifier(
         labels = np.ma.filled(labels.astype(object), np.nan)
     if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
         labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
-    if labels.shape != (len(patterns),):
-        remedy = "Give one label for each pattern. For one-hot rows, use .argmax(1)."
-        raise shape_error("labels", labels, f"({len(patterns)},)", remedy)
+    remedy = "Give one label for each pattern. For one-hot rows, use .argmax(1)."
+    check_shape("labels", labels, (len(patterns),), remedy)
     names = kind = None
     if is_traced(labels):
         # Spare outputs repeat the first class, so they never change the answer.

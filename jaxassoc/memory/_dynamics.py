@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.inputs import float_dtype
+from jaxassoc._core.jax import pytree, static
 from jaxassoc._core.loops import scan
 from jaxassoc._core.sharding import varying_like
 from jaxassoc.bits._twovalued import nan_unless, read, read_counts, signs
@@ -17,20 +18,19 @@ from jaxassoc.memory._equations import Run, Status
 from jaxassoc.memory._fast.sweep import sweep
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass
+@pytree
 class Dynamics:
     """The checked arguments of `recall`. `most_active` is the greatest of `active`."""
 
     mem: Memory
     cues: Array
-    equation: Any = dataclasses.field(metadata={"static": True})  # of one update
+    equation: Any = static()  # of one update
     key: Array | None = None
     known: Array | None = None
     temperature: Array | None = None
     active: Array | None = None
-    most_active: int = dataclasses.field(default=0, metadata={"static": True})
-    once: bool = dataclasses.field(default=False, metadata={"static": True})  # not to be repeated
+    most_active: int = static(default=0)
+    once: bool = static(default=False)  # not to be repeated
 
     @property
     def sync(self) -> bool:

@@ -1,13 +1,11 @@
 """The two ways to hold a weight matrix, and the rule that chooses between them."""
 
-import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.jax import matmul
+from jaxassoc._core.jax import matmul, pytree, static
 from jaxassoc.bits._packed import overlaps, pack, unpack
 from jaxassoc.memory import _equations as equations
 from jaxassoc.memory._base import Memory, SweepPlan
@@ -20,8 +18,7 @@ def factors_pay(terms: int, inputs: int, outputs: int) -> bool:
     return terms * (inputs + outputs) <= inputs * outputs
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+@pytree
 class Matrix(Memory):
     """A memory that holds its weights.
 
@@ -35,7 +32,7 @@ class Matrix(Memory):
 
     weights: Array
     thresholds: Array
-    rule: str = dataclasses.field(metadata={"static": True})
+    rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
 
@@ -69,8 +66,7 @@ class Matrix(Memory):
         )
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+@pytree
 class Factors(Memory):
     """A memory that holds W = leftᵀ · right − diag(excess), and never forms it.
 
@@ -87,8 +83,8 @@ class Factors(Memory):
     left: Array
     right: Array
     excess: Array
-    inputs: int = dataclasses.field(metadata={"static": True})
-    rule: str = dataclasses.field(metadata={"static": True})
+    inputs: int = static()
+    rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
 

@@ -1,6 +1,5 @@
 """Preparing real patterns once, so that queries of any scale and offset compare accurately."""
 
-import dataclasses
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeAlias
@@ -11,8 +10,8 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core import inputs
-from jaxassoc._core.inputs import ArrayLike, float_dtype, is_traced, shape_error
-from jaxassoc._core.jax import afresh, jit, matmul
+from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype, is_traced
+from jaxassoc._core.jax import afresh, jit, matmul, pytree, static
 from jaxassoc._core.scale import finite_or_nan, magnitude, quartiles
 
 Similarity: TypeAlias = str | Callable[[Array, Array], Array]
@@ -22,16 +21,15 @@ OUTLIER = 1e4  # a row whose squared distance is this many times the usual is le
 OFFSET = 16  # a column's offset is taken out on the host from this many times its spread
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+@pytree
 class Store:
     """The result of `store`, a pytree. Its fields are not for outside use."""
 
     patterns: Any  # less the origin. Once prepared, zero where hidden
     mask: Any
     origin: Any  # a large offset of host data, as the sum of two rows
-    similarity: Any = dataclasses.field(metadata={"static": True})
-    columns: Any = dataclasses.field(default=(), metadata={"static": True})  # a frame's names
+    similarity: Any = static()
+    columns: Any = static(default=())  # a frame's names
     keys: Any = None  # moved by the centre and divided by the scale. For Manhattan, just transposed
     centre: Any = None  # for Manhattan, the least and the greatest of each unit
     scale: Any = None
@@ -73,9 +71,8 @@ def as_store(patterns: Any, similarity: Similarity | None, mask: Any, ranks: boo
         inputs.check_option("similarity", kind, ("euclidean", "cosine", "dot", "manhattan"))
     rows, origin = inputs.as_rows(given.patterns, "patterns"), given.origin
     if mask is not None:
-        if (mask := inputs.as_mask(mask, "mask")).shape != rows.shape[:1]:
-            remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
-            raise shape_error("mask", mask, str(rows.shape[:1]), remedy)
+        remedy = "Give one flag for each pattern, and use jax.vmap for many bags."
+        check_shape("mask", mask := inputs.as_mask(mask, "mask"), rows.shape[:1], remedy)
         mask = mask if given.mask is None else mask & given.mask
         given = replace(given, mask=mask, keys=given.keys if ranks and kind != "dot" else None)
     if inputs.is_wide(rows):
@@ -104,9 +101,8 @@ def as_queries(given: Any, known: Any, store: Store) -> tuple[Any, Any]:
     """Check the queries, match a frame's columns by name, and take the patterns' origin out."""
     queries = inputs.as_array(given, "queries")
     units, origin = store.patterns.shape[1], store.origin
-    if queries.shape[-1:] != (units,):
-        remedy = "Make each query as long as a pattern, and flatten images."
-        raise shape_error("queries", queries, f"(..., {units})", remedy)
+    remedy = "Make each query as long as a pattern, and flatten images."
+    check_shape("queries", queries, (..., units), remedy)
     known = None if known is None else inputs.as_known(known, queries)
     row = given.keys() if queries.ndim == 1 and hasattr(given, "keys") else ()
     places = {str(name): place for place, name in enumerate(getattr(given, "columns", row))}

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxassoc._core.inputs import as_array, as_float, as_given
+from jaxassoc._core.inputs import as_array, as_float, as_given, check_shape
 
 TABLE = np.array([[1, 4], [np.nan, 0], [3, 1]])
 COLUMNS = {"a": [1, None, 3], "b": [4, 0, 1]}
@@ -91,3 +91,20 @@ def test_a_variation_that_float32_would_lose_is_refused(offset, dtype, damaged):
 )
 def test_data_that_survive_rounding_are_taken(x):
     np.testing.assert_array_equal(as_float(x, "x"), np.float32(x))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "text", "good", "bad"),
+    [
+        ((3,), "(3,)", [(3,)], [(), (4,), (3, 1)]),
+        (("rows", 3), "(rows, 3)", [(0, 3), (5, 3)], [(3,), (3, 5), (1, 5, 3)]),
+        ((..., 2, 3), "(..., 2, 3)", [(2, 3), (4, 1, 2, 3)], [(), (3,), (2, 3, 1)]),
+    ],
+)
+def test_a_shape_is_checked_against_sizes_words_and_leading_axes(wanted, text, good, bad):
+    for shape in good:
+        check_shape("x", np.zeros(shape), wanted, "Mend it.")
+    for shape in bad:
+        with pytest.raises(ValueError, match="has shape") as error:
+            check_shape("x", np.zeros(shape), wanted, "Mend it.")
+        assert str(error.value) == f"x has shape {shape}, but must be {text}. Mend it."

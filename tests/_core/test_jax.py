@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxassoc import fir, rnn
-from jaxassoc._core.jax import afresh, jit, per_device
+from jaxassoc._core.jax import afresh, jit, per_device, pytree, static
 
 
 def test_a_setting_follows_where_the_work_runs():
@@ -42,3 +42,18 @@ def test_a_rule_that_holds_a_users_function_is_traced_anew():
     )
     assert afresh(ours) is ours
     assert afresh(mixed) is not mixed
+
+
+def test_a_pytree_traces_all_but_its_static_fields_and_keeps_an_inherited_repr():
+    class Named:
+        def __repr__(self):
+            return "named"
+
+    @pytree
+    class Scaled(Named):
+        gain: float
+        kind: str = static(default="plain")
+
+    assert jax.tree.leaves(Scaled(2.0)) == [2.0]
+    result = jax.jit(lambda scaled: scaled)(Scaled(2.0))
+    assert (result.gain, result.kind, repr(result)) == (2, "plain", "named")

@@ -3,22 +3,20 @@
 Here a bit ξ is 1 or 0, so that a unit that is off sends nothing.
 """
 
-import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_setting
+from jaxassoc._core.jax import pytree
 from jaxassoc.bits._twovalued import as_pairs, nan_unless
 from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
 from jaxassoc.memory._forms import Factors
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+@pytree
 class Covariance(Memory):
     """A memory whose excitation is ξW − θ − g · (the other units that are on). It never forms W.
 

@@ -1,6 +1,5 @@
 """Dense memories: compare with each pattern, sharpen, and mix."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
@@ -14,7 +13,7 @@ from jax import Array, lax
 from jaxassoc import theory
 from jaxassoc._core.blocks import map_blocks
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
-from jaxassoc._core.jax import everywhere, matmul, per_device
+from jaxassoc._core.jax import everywhere, matmul, per_device, pytree, static
 from jaxassoc._core.scale import magnitude
 from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
 from jaxassoc.bits._packed import overlaps, pack, unpack
@@ -25,8 +24,7 @@ LOW_DEGREE = 8
 MOST_SCORES = 2**22, 2**26  # held at once, on a CPU and on an accelerator
 
 
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+@pytree
 class Dense(Memory):
     """A memory whose excitation is f(sXᵀ)Y.
 
@@ -40,7 +38,7 @@ class Dense(Memory):
     patterns: Array
     targets: Array | None
     beta: Array
-    degree: int | None = dataclasses.field(metadata={"static": True})
+    degree: int | None = static()
 
     rule = "dense"
 
