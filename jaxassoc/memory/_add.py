@@ -16,6 +16,7 @@ def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
     """A new memory that holds these pairs too, just as if all had been stored at once.
 
     `mem` comes from `hebbian`, `storkey` or `dense`. Give targets if and only if it was given some.
+    The equations are `hebb` and `storkey` in `memory/_equations.py`.
 
     Examples:
         >>> from jaxassoc import memory
