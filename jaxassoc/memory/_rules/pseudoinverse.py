@@ -6,13 +6,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_optional_setting,
-    as_setting,
-    check_option,
-    is_traced,
-)
+from jaxassoc._core import inputs
+from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is_traced
 from jaxassoc.bits._twovalued import as_pairs, marked
 from jaxassoc.linear._descent import by_descent
 from jaxassoc.linear._direct import least_squares
@@ -43,7 +38,7 @@ def pseudoinverse(
         >>> pseudoinverse([[1, 1]], self_coupling=1).matrix().round(3).tolist()
         [[0.5, 0.5], [0.5, 0.5]]
     """
-    check_option("solver", solver, ("direct", "descent"))
+    inputs.check_option("solver", solver, ("direct", "descent"))
     ridge = as_optional_setting(ridge, "ridge")
     coupling = as_setting(self_coupling, "self_coupling", -jnp.inf)
     pairs = as_pairs(patterns, targets, mask)
