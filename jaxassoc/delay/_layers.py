@@ -152,4 +152,4 @@ def to_fir(layers: Layers) -> tuple[fir.Layer, ...]:
         [0.0, 1.5, 0.5, 0.0]
     """
     check_layers(layers)
-    return tuple(fir.Layer(layer.filters(), layer.bias, layer.activation) for layer in layers)
+    return tuple(fir.Layer(a.filters(), a.bias, a.activation, a.dilation) for a in layers)

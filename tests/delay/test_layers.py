@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from jaxassoc import check_grad, delay
+from jaxassoc import check_grad, delay, fir
 from tests.temporal import KEY, PHI, add_up, assert_close, fir_loop, randomised, seeds, signal
 
 X, TARGETS = signal(20, 2), signal(20, 2, seed=1, missing=0.3)
@@ -43,6 +43,12 @@ def test_apply_interpolates_between_samples():
     layers = network()
     assert_close(delay.apply(layers, X), interpolating_loop(layers, X))
     assert_close(fir_loop(delay.to_fir(layers), X), interpolating_loop(layers, X))
+
+
+def test_to_fir_keeps_the_dilation_of_a_fir_layer_in_the_stack():
+    below, above = network(), randomised(lambda: fir.init(KEY, (2, 2), 3, dilations=4))
+    expected = fir_loop(above, interpolating_loop(below, X))
+    assert_close(fir_loop(delay.to_fir(below + above), X), expected)
 
 
 @pytest.mark.parametrize(
