@@ -6,11 +6,10 @@ compared, a dict from names to results draws them together, and the names are sh
 
 from jaxassoc.plot._analysis import basin, capacity, crosstalk
 from jaxassoc.plot._automaton import automaton
-from jaxassoc.plot._forecast import forecast
 from jaxassoc.plot._learning import learning_curve
 from jaxassoc.plot._patterns import patterns
 from jaxassoc.plot._recall import animation, energy, film_strip
-from jaxassoc.plot._residuals import residuals
+from jaxassoc.plot._series import forecast, residuals
 from jaxassoc.plot._unfolded import unfolded
 from jaxassoc.plot._weights import delays, filters, weights
 

@@ -5,7 +5,7 @@ import numpy as np
 from jaxassoc._core.inputs import as_count
 from jaxassoc.linear import Automaton
 from jaxassoc.plot._arguments import check_result, on_host
-from jaxassoc.plot._canvas import BLUE, GREY, INK, VERMILION, Axes, Entries, chart, legend
+from jaxassoc.plot._canvas import BLUE, GREY, INK, VERMILION, Axes, chart, legend
 
 
 def automaton(result: Automaton, *, steps: int = 20, ax: Axes | None = None) -> Axes:
@@ -37,7 +37,7 @@ def automaton(result: Automaton, *, steps: int = 20, ax: Axes | None = None) -> 
     tails, moves = paths[:, :-1].reshape(-1, 2), np.diff(paths, axis=1).reshape(-1, 2)
     ax.quiver(*tails.T, *moves.T, angles="xy", scale_units="xy", scale=1, color=BLUE, width=0.007)
     (starts,) = ax.plot(*paths[:, 0].T, marker="o", linestyle="none", color=INK, markersize=4)
-    entries: Entries = [("start", starts)]
+    entries = [("start", starts)]
     if len(settled := ends[np.ravel(result.converged)]):
         (stars,) = ax.plot(*settled.T, marker="*", linestyle="none", color=VERMILION, markersize=12)
         entries.append(("settled", stars))

@@ -1,7 +1,7 @@
 """The axes, colours, curves and legends that all pictures share."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,9 +9,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes as Axes
 else:
     Axes = Any
-
-Entries: TypeAlias = list[tuple[str | None, Any]]
-"""What a legend lists: labels with their artists. An entry with no label is left out."""
 
 # Okabe and Ito's palette for the colour-blind. Each colour has its own dashes, for print too.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
@@ -77,8 +74,8 @@ def band(ax: Axes, line: Any, low: np.ndarray, high: np.ndarray) -> Any:
     return ax.fill_between(line.get_xdata(), low, high, color=line.get_color(), alpha=0.2, lw=0)
 
 
-def legend(ax: Axes, entries: Entries, **placing: Any) -> None:
-    """Add entries to the legend of `ax`, with their labels as written."""
+def legend(ax: Axes, entries: Iterable[tuple[str | None, Any]], **placing: Any) -> None:
+    """Add labels, as written, with their artists to the legend. One that is None is left out."""
     new = [(label, artist) for label, artist in entries if label is not None]
     if not new:
         return

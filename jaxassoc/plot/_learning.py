@@ -22,13 +22,10 @@ def learning_curve(results: Any, *, average: int | None = None, ax: Axes | None 
     stops being finite ends there, and the legend says that it diverged. Validation losses get a
     curve of their own, with a ring at the network that was kept.
 
-    Args:
-        results: From `jaxassoc.train`, `rnn.train_epochs`, any `train_online`, or `linear.pinv_gd`
-            and `linear.solve_gd` with `history=True`. Or losses, shape (..., updates). Or a dict
-            of these.
-        average: Draw the mean of each block of this many updates. By default 1, except that
-            on-line learning, where E = ½ Σ e² is that of a single sample, gets about 50 blocks.
-        ax: Where to draw. By default, a new figure.
+    `results` is from `jaxassoc.train`, `rnn.train_epochs`, any `train_online`, or `linear.pinv_gd`
+    and `linear.solve_gd` with `history=True`. Or it is losses (..., updates), or a dict of these.
+    Each point is the mean of `average` updates. By default that is 1, except that on-line learning,
+    where E = ½ Σ e² is that of a single sample, gets about 50 points.
 
     Examples:
         >>> learning_curve([8, 4, 2, 1], average=2).lines[0].get_xydata().tolist()

@@ -123,7 +123,7 @@ def explain(ax: Axes, painted: Sequence[np.ndarray], cycling: Sequence[tuple]) -
     from matplotlib.patches import Patch, Rectangle
 
     meanings = {"wrongly on": EXTRA, "wrongly off": MISSING, "unknown": UNKNOWN}
-    entries: list[tuple[str | None, Any]] = [
+    entries = [
         (meaning, Patch(color=colour))
         for meaning, colour in meanings.items()
         if any((images == _rgba(colour)).all(-1).any() for images in painted)

@@ -1,26 +1,23 @@
 """The diagram of a FIR network that is unfolded in time."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
 from jaxassoc.fir import Unfolded
 from jaxassoc.plot._arguments import check_result
-from jaxassoc.plot._canvas import COLOURS, DASHES, GREY, INK, Axes, Entries, chart, legend
+from jaxassoc.plot._canvas import COLOURS, DASHES, GREY, INK, Axes, chart, legend
 
 MOST_LINKS, MOST_LABELLED = 5000, 30
 
 
 def unfolded(net: Unfolded, *, ax: Axes | None = None) -> Axes:
-    """An unfolded network, from the window of input at the bottom to the output at the top.
+    """A result of `fir.unfold`, from the window of input at the bottom to the output at the top.
 
     A circle is one copy of a layer's units, and its number says how many steps ago it stands for.
     A line is a copy of one tap's weights. Up to six taps each have a style of their own, so lines
     of one style between two rows share their weights.
-
-    Args:
-        net: From `fir.unfold`.
-        ax: Where to draw. By default, a new figure.
 
     Examples:
         >>> import jax
@@ -64,13 +61,13 @@ def unfolded(net: Unfolded, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _links(ax: Axes, places: list[np.ndarray], sources: tuple[np.ndarray, ...]) -> Entries:
+def _links(ax: Axes, places: list[np.ndarray], sources: tuple[np.ndarray, ...]) -> list[Any]:
     from matplotlib.collections import LineCollection
 
     taps = max(s.shape[1] for s in sources)
     styled = taps <= len(COLOURS)
     styles = zip(COLOURS, DASHES, strict=True) if styled else itertools.repeat((GREY, "-"))
-    entries: Entries = []
+    entries = []
     for tap, (colour, dashes) in zip(range(taps), styles, strict=False):
         segments = [
             [(places[k][source], k), (x, k + 1)]

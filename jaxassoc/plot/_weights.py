@@ -10,17 +10,7 @@ from jaxassoc import delay, memory, rnn
 from jaxassoc._core.inputs import ArrayLike, check_option, shape_error
 from jaxassoc.fir._layers import Layers, check_layers
 from jaxassoc.plot._arguments import on_host
-from jaxassoc.plot._canvas import (
-    COLOURS,
-    GREY,
-    MARKERS,
-    Axes,
-    Entries,
-    axes,
-    chart,
-    legend,
-    whole_ticks,
-)
+from jaxassoc.plot._canvas import COLOURS, GREY, MARKERS, Axes, axes, chart, legend, whole_ticks
 
 MOST_WEIGHTS = 2**24
 
@@ -28,9 +18,7 @@ MOST_WEIGHTS = 2**24
 def weights(source: memory.Memory | rnn.Network | ArrayLike, *, ax: Axes | None = None) -> Axes:
     """A weight matrix as a map: red where a weight is positive, and blue where it is negative.
 
-    Args:
-        source: A linear memory, a recurrent network, or a matrix (inputs, outputs).
-        ax: Where to draw. By default, a new figure.
+    `source` is a linear memory, a recurrent network, or a matrix (inputs, outputs).
 
     Examples:
         >>> weights(memory.hebbian([[1, -1]])).images[0].get_array().tolist()
@@ -52,10 +40,7 @@ def weights(source: memory.Memory | rnn.Network | ArrayLike, *, ax: Axes | None 
 def filters(layers: Layers, layer: int = 0, *, ax: Axes | None = None) -> Axes:
     """The impulse response of each synapse in a layer: up to six as curves, and more as a map.
 
-    Args:
-        layers: A network from `fir` or `delay`.
-        layer: Which of its layers to draw.
-        ax: Where to draw. By default, a new figure.
+    `layers` is a network from `fir` or `delay`, and `layer` the index of the one to draw.
 
     Examples:
         >>> from jaxassoc import fir
@@ -78,17 +63,13 @@ def filters(layers: Layers, layer: int = 0, *, ax: Axes | None = None) -> Axes:
     ax = chart(ax, "lag (samples)", "weight")
     lines = ax.plot(r * np.arange(taps), responses, "o-" if r == 1 else "o:", markersize=3)
     ax.axhline(0, color=GREY, linewidth=0.6, zorder=0)
-    legend(ax, list(zip(names, lines, strict=True)), title="synapse")
+    legend(ax, zip(names, lines, strict=True), title="synapse")
     whole_ticks(ax.xaxis)
     return ax
 
 
 def delays(layers: tuple[delay.Layer, ...], *, ax: Axes | None = None) -> Axes:
-    """Each synapse as a stem, which stands at its delay and is as tall as its weight.
-
-    Args:
-        layers: A network from `delay`.
-        ax: Where to draw. By default, a new figure.
+    """Each synapse of a `delay` network as a stem, at its delay and as tall as its weight.
 
     Examples:
         >>> layer = delay.Layer(np.array([[0.8]]), np.array([[3.4]]), np.zeros(1), max_delay=6)
@@ -99,7 +80,7 @@ def delays(layers: tuple[delay.Layer, ...], *, ax: Axes | None = None) -> Axes:
     if not all(isinstance(layer, delay.Layer) for layer in layers):
         raise ValueError("layers have no learned delays. Draw a FIR network with plot.filters.")
     ax = chart(ax, "delay (samples)", "weight")
-    entries: Entries = []
+    entries = []
     for k, (layer, marker) in enumerate(zip(layers, itertools.cycle(MARKERS), strict=False)):
         x, y = (on_host(a, "layers").ravel() for a in (layer.delays, layer.weights))
         (heads,) = ax.plot(x, y, marker=marker, linestyle="none", markersize=5)

@@ -1,25 +1,17 @@
-"""Forecasts, with their intervals."""
+"""What a model of `series` forecasts, and what it leaves unexplained."""
 
 from typing import Any
 
 import numpy as np
 
-from jaxassoc._core.inputs import ArrayLike
+from jaxassoc._core.inputs import ArrayLike, as_count, check_option
 from jaxassoc.plot._arguments import check_result, on_host
-from jaxassoc.plot._canvas import (
-    BLUE,
-    INK,
-    VERMILION,
-    Axes,
-    Entries,
-    band,
-    chart,
-    legend,
-    whole_ticks,
-)
-from jaxassoc.series import Forecast
+from jaxassoc.plot._canvas import BLUE, GREY, INK, VERMILION, Axes, band, chart, legend, whole_ticks
+from jaxassoc.series import Forecast, Model
+from jaxassoc.series._data.arguments import signals
 from jaxassoc.series._data.recordings import read_signal
 from jaxassoc.series._data.time_index import Placed, is_pandas
+from jaxassoc.series._model.running import predictions
 
 
 def forecast(
@@ -30,17 +22,12 @@ def forecast(
     channel: int | str = 0,
     ax: Axes | None = None,
 ) -> Axes:
-    """A forecast and its interval, after the past that it started from.
+    """A `series.forecast` and its interval, after the past that it started from.
 
-    If `past` is a pandas object, its index gives the times and its names label the axes. Otherwise
-    the x axis counts steps, from 0 at the end of the past.
-
-    Args:
-        result: From `series.forecast`.
-        past: The y that was forecast from, or as much of its end as should be shown.
-        actual: What then happened, from the first step of the forecast on. It may be shorter.
-        channel: The number of the channel to draw, or its name if `past` is a DataFrame.
-        ax: Where to draw. By default, a new figure.
+    `past` is the y that was forecast from, or as much of its end as should be shown. If it is a
+    pandas object, its index gives the times and its names label the axes. Otherwise the x axis
+    counts steps, from 0 at the end of the past. `actual` is what then happened, from the first step
+    on, and may be shorter. `channel` is a number, or a name if `past` is a DataFrame.
 
     Examples:
         >>> ax = forecast(Forecast([3, 4], [2, 2], [4, 6]), past=[1, 2])
@@ -72,9 +59,7 @@ def forecast(
     quantity = names[column] if names else getattr(past, "name", None)
     default = "y" if channels == 1 else f"y[{column}]"
     ax = chart(ax, str(clock), str(default if quantity is None else quantity), (7.0, 3.2))
-    entries: Entries = []
-    if len(known):
-        entries.append(("past", _past(ax, times[:-steps], known)))
+    entries = [("past", _past(ax, times[:-steps], known))] if len(known) else []
     ahead = times[-steps:]
     (line,) = ax.plot(ahead, pick(value, "result"), "-" if steps > 1 else "o", color=BLUE)
     ends = pick(lower, "result"), pick(upper, "result")
@@ -94,6 +79,62 @@ def forecast(
     return ax
 
 
+def residuals(
+    model: Model,
+    y: ArrayLike,
+    u: ArrayLike | None = None,
+    *,
+    lags: int = 25,
+    channel: int | str = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """The correlation of one-step errors e(t) with e(t − lag), and with each input u(t − lag).
+
+    White errors stay in the band at 99 lags in 100. An input outside it at a positive lag has an
+    effect that the model lacks; at a negative lag, it is fed back from the output (Ljung, System
+    Identification). Use data that the model was not fitted to.
+
+    `model`, `y` and `u` are as in `series.predict`. `lags` is the largest lag to draw, and
+    `channel` the number or the name of the output.
+
+    Examples:
+        >>> import jax
+        >>> from jaxassoc import series
+        >>> y, u = np.random.default_rng(0).normal(size=(2, 100))
+        >>> ax = residuals(series.fit(jax.random.key(0), y, u), y, u, lags=2)
+        >>> [line.get_xdata().tolist() for line in ax.lines]
+        [[1, 2], [-2, -1, 0, 1, 2]]
+    """
+    lags, (y, u) = as_count(lags, "lags"), map(np.asarray, signals(model, y, u, 0)[1:])
+    column = _column(channel, model.output_names, model.outputs)
+    errors = (y - predictions(model.committee, y, u))[:, column]
+    errors[: np.argmax(~np.isnan(errors)) + model.lags] = np.nan
+    if (count := np.sum(~np.isnan(errors))) <= 2 * lags:
+        raise ValueError(
+            f"y has {count} measurements after the model's first {model.lags}, but {lags} lags "
+            f"need more than {2 * lags}. Give a longer recording, or fewer lags."
+        )
+    ax, around = chart(ax, "lag", "correlation with the residual"), np.arange(-lags, lags + 1)
+    numbered = ["u" if model.inputs == 1 else f"u[{i}]" for i in range(model.inputs)]
+    inputs = [(name, x, around) for name, x in zip(model.input_names or numbered, u.T, strict=True)]
+    entries = []
+    for name, x, at in [("residual", errors, around[lags + 1 :]), *inputs]:
+        entries.append((name, ax.plot(at, _correlation(errors, x, at), marker=".", lw=1)[0]))
+    edge = 2.576 / np.sqrt(count)
+    chance = "99% of chance", ax.axhspan(-edge, edge, color=GREY, alpha=0.2, lw=0)
+    whole_ticks(ax.xaxis)
+    ax.margins(y=0.25)
+    legend(ax, [*entries, chance], loc="upper left", ncols=4, borderaxespad=0)
+    return ax
+
+
+def _correlation(e: np.ndarray, x: np.ndarray, lags: np.ndarray) -> np.ndarray:
+    """Of e(t) and x(t − lag). A gap adds nothing, and a constant has none."""
+    e, x = (np.nan_to_num((a - np.nanmean(a)) / max(np.nanstd(a), 1e-12)) for a in (e, x))
+    x = np.pad(x, lags.max())
+    return np.array([e @ x[lags.max() - lag :][: len(e)] for lag in lags]) / max(e @ e, 1)
+
+
 def _past(ax: Axes, times: np.ndarray, known: np.ndarray) -> Any:
     """A line, with a dot for each sample that lies between gaps, which a line would not show."""
     gaps = np.pad(np.isnan(known), 1, constant_values=True)
@@ -104,8 +145,7 @@ def _past(ax: Axes, times: np.ndarray, known: np.ndarray) -> Any:
 
 def _column(channel: int | str, names: tuple[str, ...] | None, channels: int) -> int:
     options = {k: k for k in range(channels)} | {name: k for k, name in enumerate(names or ())}
-    if channel not in options:
-        raise ValueError(f"channel is {channel!r}, but must be one of {list(options)}.")
+    check_option("channel", channel, options)
     return options[channel]
 
 
