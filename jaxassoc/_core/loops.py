@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-F = TypeVar("F", bound=Callable[..., Any])
+from jaxassoc._core.jax import F
 
 BLOCK = 512  # steps in the inner loop of a long scan
 MOST_CARRIED_ON_CPU = 2**17  # numbers that a CPU gets through while a GPU launches a step's kernels
@@ -36,20 +36,16 @@ def scan(
     # Blocks that leave nothing over compile the step only once.
     size = next((n for n in range(BLOCK // 2, 2 * BLOCK) if length % n == 0), BLOCK)
     count, rest = divmod(length, size)
-    body, tail = (
-        (slice(rest, None), slice(rest))
-        if reverse
-        else (slice(count * size), slice(count * size, None))
-    )
+    body = slice(rest, None) if reverse else slice(length - rest)
+    tail = slice(rest) if reverse else slice(length - rest, None)
     blocks = jax.tree.map(lambda a: a[body].reshape(count, size, *a.shape[1:]), xs)
     carry, ys = lax.scan(lambda c, x: inner(c, x, size), carry, blocks, count, reverse=reverse)
     ys = jax.tree.map(lambda a: lax.collapse(a, 0, 2), ys)
     if not rest:
         return carry, ys
     carry, more = inner(carry, jax.tree.map(lambda a: a[tail], xs), rest)
-    return carry, jax.tree.map(
-        lambda a, b: jnp.concatenate([b, a] if reverse else [a, b]), ys, more
-    )
+    in_order = (more, ys) if reverse else (ys, more)
+    return carry, jax.tree.map(lambda *parts: jnp.concatenate(parts), *in_order)
 
 
 def on_cpu() -> AbstractContextManager[Any]:

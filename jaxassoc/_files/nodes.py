@@ -3,6 +3,7 @@
 import dataclasses
 import sys
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import jax
@@ -32,11 +33,8 @@ def encode(value: Any, arrays: dict[str, np.ndarray], where: str) -> Any:
     if kind in (tuple, list):
         return {kind.__name__: [encode(v, arrays, f"{where}[{i}]") for i, v in enumerate(value)]}
     if kind is dict:
-        return {
-            "dict": [
-                [encode(a, arrays, f"{where}[{k!r}]") for a in (k, v)] for k, v in value.items()
-            ]
-        }
+        pairs = [[encode(a, arrays, f"{where}[{k!r}]") for a in (k, v)] for k, v in value.items()]
+        return {"dict": pairs}
     if kind in _NAMES:
         names = getattr(kind, "_saved", getattr(kind, "_fields", None))
         names = names or [field.name for field in dataclasses.fields(kind)]
@@ -85,27 +83,25 @@ def _plain_state(state: Any) -> Any:
 
 def decode(node: Any, arrays: Mapping[str, np.ndarray], version: int) -> Any:
     """The value that a node of this format version stands for."""
+    part = partial(decode, arrays=arrays, version=version)
     match node:
         case None | bool() | int() | float() | str():
             return node
         case {"tuple": items}:
-            return tuple(decode(item, arrays, version) for item in items)
+            return tuple(map(part, items))
         case {"list": items}:
-            return [decode(item, arrays, version) for item in items]
+            return list(map(part, items))
         case {"dict": items}:
-            return {
-                decode(key, arrays, version): decode(value, arrays, version) for key, value in items
-            }
+            return {part(key): part(value) for key, value in items}
         case {"class": name, "fields": fields}:
-            fields = {field: decode(item, arrays, version) for field, item in fields.items()}
-            name, fields = migrate(version, name, fields)
+            name, fields = migrate(version, name, {k: part(item) for k, item in fields.items()})
             if name not in CLASSES:
                 raise Unsupported(f"holds a {name!r}, which this release lacks. Upgrade jaxassoc.")
             return CLASSES[name](**fields)
         case {"optax": [module, name], "fields": fields}:
             # Only what is imported already is looked at. `train` takes a tuple just as well.
             kind: Any = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-            items = tuple(decode(item, arrays, version) for item in fields.values())
+            items = tuple(map(part, fields.values()))
             return kind(*items) if _is_optax_state(kind) and kind._fields == (*fields,) else items
         case {"key": entry, "impl": impl}:
             return jax.random.wrap_key_data(jnp.asarray(arrays[entry]), impl=impl)

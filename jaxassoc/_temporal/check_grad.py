@@ -11,14 +11,8 @@ from jax import Array
 
 from jaxassoc._core.inputs import as_setting, float_dtype
 from jaxassoc._core.jax import afresh, jit
-from jaxassoc._temporal.losses import (
-    Loss,
-    as_data,
-    as_params,
-    check_any_target,
-    on_visible,
-    squared_error,
-)
+from jaxassoc._temporal.arguments import as_data, as_params, check_any_target
+from jaxassoc._temporal.losses import Loss, on_visible, squared_error
 from jaxassoc._temporal.signals import cast_like
 from jaxassoc._temporal.train import Rule
 
@@ -78,11 +72,10 @@ def check_grad(
     x, targets = as_data(x, "x"), as_data(targets, "targets")
     usable = check_any_target("targets", targets)
     params = as_params(params)
-    floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind == "f"]
-    wide = all(float_dtype(a) == jnp.float64 for a in floats)
-    tolerance = (
-        (1e-10 if wide else 1e-3) if tolerance is None else as_setting(tolerance, "tolerance", 0)
-    )
+    if tolerance is None:
+        floats = [a for a in jax.tree.leaves((params, x)) if a.dtype.kind == "f"]
+        tolerance = 1e-10 if all(float_dtype(a) == jnp.float64 for a in floats) else 1e-3
+    tolerance = as_setting(tolerance, "tolerance", 0)
     if loss is not squared_error and "loss" in inspect.signature(rule).parameters:
         rule = partial(rule, loss=loss)  # type: ignore[call-arg]
     answer = rule(params, x, targets)
@@ -92,10 +85,8 @@ def check_grad(
             f"rule returned shapes {got}, but must return {wanted}: "
             "the error E, and a gradient shaped like params."
         )
-    problem = params, x, targets
-    return _compare(
-        afresh(apply), afresh(on_visible(params, loss)), answer, problem, tolerance, usable
-    )
+    apply, loss = afresh(apply), afresh(on_visible(params, loss))
+    return _compare(apply, loss, answer, (params, x, targets), tolerance, usable)
 
 
 @jit("apply", "loss")

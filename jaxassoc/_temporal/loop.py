@@ -16,7 +16,7 @@ from jaxassoc._core.inputs import as_count, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.progress import progress_bar
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import as_params
+from jaxassoc._temporal.arguments import as_params
 from jaxassoc._temporal.online import diverged, in_range
 from jaxassoc._temporal.signals import cast_like
 

@@ -1,21 +1,24 @@
 """Losses, and the error signal e = −∂E/∂y that every rule sends back through its network."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from numbers import Number
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_array, as_float, as_given, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_array, as_float, is_traced, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc._temporal.signals import half_square, output_errors
+from jaxassoc._core.scale import finite_or_nan
+from jaxassoc._temporal.arguments import as_data, check_rows, check_targets
 
 Loss: TypeAlias = Callable[[Array, Any], Array]
 """`loss(outputs, targets) -> E`, one number."""
+
+Scope: TypeAlias = Literal["recording", "stream", "sample"]
+"""What a rule is given. A loss sees the whole of a recording, but a stream one sample at a time."""
 
 
 class UnknownClassError(ValueError):
@@ -32,7 +35,7 @@ def squared_error(y: ArrayLike, targets: ArrayLike) -> Array:
         >>> squared_error([1, 5], [4, float("nan")]).item()
         4.5
     """
-    return half_square(output_errors(y, targets))
+    return _squared_error(y, targets)[0]
 
 
 def cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
@@ -69,45 +72,21 @@ def sequence_cross_entropy(outputs: ArrayLike, labels: ArrayLike) -> Array:
     return _sequence_cross_entropy(y, _as_labels(labels, y.shape, 2))
 
 
-def pad(recordings: Sequence[ArrayLike]) -> Any:
-    """Stack recordings of unequal length, with NaN after the end of each.
-
-    Arrays (time, ...) become floats (recordings, longest time, ...). NumPy's stay NumPy's.
-    The networks are causal, so this changes no earlier output. It serves for targets too.
-
-    Examples:
-        >>> pad([[1, 2], [3]]).tolist()
-        [[1.0, 2.0], [3.0, nan]]
-    """
-    arrays = [as_float(r, f"recordings[{i}]") for i, r in enumerate(recordings)]
-    if not arrays:
-        raise ValueError("recordings is empty, but must hold at least one array (time, channels).")
-    for i, a in enumerate(arrays):
-        if a.ndim == 0 or a.shape[1:] != arrays[0].shape[1:]:
-            expected = f"like {arrays[0].shape} but for its length" if i else "(time, ...)"
-            raise shape_error(f"recordings[{i}]", a, expected, "Put time first in each recording.")
-    stacked = jnp if any(map(is_traced, arrays)) else np  # NumPy compiles nothing for a length
-    longest, rest = max(map(len, arrays)), [(0, 0)] * (arrays[0].ndim - 1)
-    padded = stacked.stack(
-        [stacked.pad(a, [(0, longest - len(a)), *rest], constant_values=np.nan) for a in arrays]
-    )
-    return jnp.asarray(padded) if isinstance(arrays[0], jax.Array) else padded
-
-
 def error_signal(loss: Loss, y: Array, targets: Any) -> tuple[Array, Array]:
     """E and e = −∂E/∂y, which is all that a rule needs to know of its loss.
 
     An output that is NaN has no error if E is a number, since the loss cannot have read it.
     """
     if loss is squared_error:
-        errors = output_errors(y, targets)
-        return half_square(errors), errors
+        return _squared_error(y, targets)
     value, slope = jax.value_and_grad(loss)(y, targets)
     value = value.astype(y.dtype)
     return value, jnp.where(jnp.isnan(y), 0 * value, -slope)
 
 
-def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tuple[Loss, Any]:
+def as_loss(
+    loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any, scope: Scope = "recording"
+) -> tuple[Loss, Any]:
     """A loss as a static argument of `jit`, and its targets, for outputs of this shape and dtype.
 
     A user's loss is traced at each call, unless it is jitted, so that it sees the present values of
@@ -115,11 +94,20 @@ def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tup
     """
     if loss is squared_error:
         return loss, as_float(targets, "targets")
+    if loss is sequence_cross_entropy and scope != "recording":
+        raise ValueError(
+            "loss needs a whole recording, but on-line learning sees one sample at a time. "
+            "Use jaxassoc.cross_entropy, with a label for each sample."
+        )
     if loss is cross_entropy or loss is sequence_cross_entropy:
         return loss, _as_labels(targets, shape, 1 if loss is cross_entropy else 2)
     if not callable(loss):
         raise ValueError(f"loss is {loss!r}, but must be a function, such as cross_entropy.")
-    targets = as_data(targets, "targets")
+    targets = seen = as_data(targets, "targets")
+    if scope == "stream":
+        check_rows(targets, shape[:-1])
+        seen = jax.tree.map(lambda a: np.zeros(np.delete(a.shape, len(shape) - 2), a.dtype), seen)
+        shape = (*shape[:-2], shape[-1])
     if _is_fixed(loss):
         return loss, targets
 
@@ -128,7 +116,7 @@ def as_loss(loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any) -> tup
             raise shape_error("the result of loss", value, "one number", "Take its sum or mean.")
         return value
 
-    traced = jax.make_jaxpr(jax.value_and_grad(scalar))(jax.ShapeDtypeStruct(shape, dtype), targets)
+    traced = jax.make_jaxpr(jax.value_and_grad(scalar))(jax.ShapeDtypeStruct(shape, dtype), seen)
     return _Known(scalar, (str(traced), *_constants(traced))), targets
 
 
@@ -148,53 +136,12 @@ def on_visible(params: Any, loss: Loss) -> Loss:
     return _Known(visible, (loss,)) if _is_fixed(loss) else visible
 
 
-def as_data(data: Any, name: str) -> Any:
-    """An array, or a pytree of them, whose integers stay integers. Nested lists are one array."""
-
-    def is_array(part: Any) -> bool:
-        if type(part) not in (list, tuple):
-            return False
-        kinds = {(type(item), getattr(item, "shape", ())) for item in part}
-        if all(issubclass(kind, Number) for kind, _ in kinds):
-            return True
-        alike = len({shape for _, shape in kinds}) == 1
-        return type(part) is list and alike and not any(kind is dict for kind, _ in kinds)
-
-    def convert(part: Any) -> Any:
-        array = part if isinstance(part, jax.Array) else as_given(part, name)
-        if jnp.issubdtype(array.dtype, jnp.inexact):
-            return as_float(array, name)
-        if isinstance(array, jax.Array):
-            return array
-        narrow = array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False)
-        return narrow if narrow is array or (narrow == array).all() else as_float(array, name)
-
-    return jax.tree.map(convert, data, is_leaf=is_array)
-
-
-def as_params(params: Any) -> Any:
-    """A pytree of floating arrays."""
-    for path, leaf in jax.tree.leaves_with_path(params):
-        if callable(leaf):
-            raise ValueError(
-                f"params{jax.tree_util.keystr(path)} is a function, but must be an array. Pass the "
-                "arrays of eqx.partition(model, eqx.is_inexact_array), and combine the two parts "
-                "in the rule."
-            )
-    return jax.tree.map(lambda leaf: as_float(leaf, "params"), params)
-
-
-def check_any_target(name: str, targets: Any) -> Any:
-    """Refuse targets that are all NaN, or all the label −1. If they are traced, say whether not."""
-    given: Any = not jax.tree.leaves(targets)
-    for a in jax.tree.leaves(targets):
-        given |= (a != -1 if jnp.issubdtype(a.dtype, np.signedinteger) else a == a).any()
-    if not is_traced(given) and not given:
-        raise ValueError(
-            f"{name} are all NaN, or the label −1, which leaves no error and no gradient. "
-            "Give at least one target, or None to a rule that takes none."
-        )
-    return given
+def _squared_error(y: Array, targets: Array) -> tuple[Array, Array]:
+    """E = ½ Σ e², and the errors e = d − y, which are zero wherever the target d is NaN."""
+    check_targets(targets, y.shape)
+    targets = targets.astype(y.dtype)
+    errors = jnp.where(jnp.isnan(targets), 0, finite_or_nan(targets) - y)
+    return jnp.sum(jnp.square(errors)) / 2, errors
 
 
 @jit()

@@ -6,21 +6,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 
 from jaxassoc._core.loops import scan
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import (
-    Loss,
-    as_data,
-    as_loss,
-    cross_entropy,
-    error_signal,
-    sequence_cross_entropy,
-    squared_error,
-)
-from jaxassoc._temporal.signals import check_rows
+from jaxassoc._temporal.losses import Loss, error_signal
 
 RUNAWAY = 100  # how many times its start an error must be to have run away
 HUGE = 1e6  # parameters of this size have run away, unless they lower the error
@@ -47,23 +37,6 @@ class Online(NamedTuple):
     def layers(self) -> Any:
         """The network after the last sample."""
         return self.params
-
-
-def as_sample_loss(
-    loss: Loss, targets: Any, shape: tuple[int, ...], dtype: Any, stream: bool
-) -> tuple[Loss, Any]:
-    """`as_loss` for a loss of one sample. The outputs of a `stream` have an axis of time."""
-    if loss is sequence_cross_entropy:
-        raise ValueError(
-            "loss needs a whole recording, but on-line learning sees one sample at a time. "
-            "Use jaxassoc.cross_entropy, with a label for each sample."
-        )
-    if loss is squared_error or loss is cross_entropy or not stream:
-        return as_loss(loss, targets, shape, dtype)
-    check_rows(targets := as_data(targets, "targets"), shape[:-1])
-    time = len(shape) - 2
-    sample = jax.tree.map(lambda a: np.zeros(np.delete(a.shape, time), a.dtype), targets)
-    return as_loss(loss, sample, (*shape[:time], shape[-1]), dtype)[0], targets
 
 
 def learn_stream(

@@ -1,4 +1,4 @@
-"""Checks and arithmetic that all temporal networks share. A signal is (..., time, channels)."""
+"""Arithmetic that all temporal networks share. A signal is (..., time, channels)."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,62 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype, shape_error
+from jaxassoc._core.inputs import float_dtype
 from jaxassoc._core.jax import matmul
 from jaxassoc._core.scale import finite_or_nan
 
 Tree = TypeVar("Tree")
-
-
-def as_signal(x: ArrayLike, name: str) -> Array:
-    """A signal of any number of channels, as floats."""
-    if (x := as_float(x, name)).ndim < 2:
-        remedy = f"Give a single channel its axis with {name}[..., None]."
-        raise shape_error(name, x, "(..., time, channels)", remedy)
-    return x
-
-
-def check_signal(name: str, x: Array, channels: int) -> None:
-    """Refuse what is not a signal with this many channels."""
-    if x.ndim < 2 or x.shape[-1] != channels:
-        remedy = (
-            f"Give a single channel its axis with {name}[..., None]."
-            if channels == 1
-            else "Put time before channels, with one channel for each input of the network."
-        )
-        raise shape_error(name, x, f"(..., time, {channels})", remedy)
-
-
-def check_sample(name: str, x: Array, channels: int) -> None:
-    """Refuse what is not one sample with this many channels."""
-    if x.shape[-1:] != (channels,):
-        remedy = "Pass one sample, with its channels on the last axis even if there is only one."
-        raise shape_error(name, x, f"(..., {channels})", remedy)
-
-
-def check_targets(targets: Array, shape: tuple[int, ...]) -> None:
-    """Refuse targets that are not shaped like the output, which would broadcast silently."""
-    if targets.shape != shape:
-        remedy = "Give one target for each output, with NaN wherever there is none."
-        raise shape_error("targets", targets, str(shape), remedy)
-
-
-def check_rows(targets: Any, shape: tuple[int, ...]) -> None:
-    """Refuse targets, of any loss, that do not have a row for each sample of this (..., time)."""
-    for leaf in jax.tree.leaves(targets):
-        if leaf.shape[: len(shape)] != shape:
-            expected = f"({', '.join(map(str, shape))}, ...)"
-            raise shape_error("targets", leaf, expected, "Give one for each sample.")
-
-
-def check_state(state: Any, expected: Any, source: str) -> None:
-    """Refuse a state whose arrays are not shaped like the expected ones."""
-    got, wanted = ([jnp.shape(a) for a in jax.tree.leaves(tree)] for tree in (state, expected))
-    if got != wanted:
-        raise ValueError(
-            f"state has shapes {got}, but must have {wanted}. Start from {source}, "
-            "or pass the state that the last call returned."
-        )
 
 
 def cast(tree: Tree, dtype: Any) -> Tree:
@@ -129,15 +78,3 @@ def short_sum(a: Array) -> Array:
         return a.sum()
     first, *others = jnp.pad(a.ravel(), (0, -a.size % 32)).reshape(-1, 32)
     return sum(others, first).sum()
-
-
-def output_errors(y: Array, targets: Array) -> Array:
-    """The errors e = d − y, and zero wherever the target d is NaN."""
-    check_targets(targets, y.shape)
-    targets = targets.astype(y.dtype)
-    return jnp.where(jnp.isnan(targets), 0, finite_or_nan(targets) - y)
-
-
-def half_square(errors: Array) -> Array:
-    """E = ½ Σ e²."""
-    return jnp.sum(jnp.square(errors)) / 2

@@ -11,8 +11,9 @@ from jax import Array
 
 from jaxassoc._core.inputs import as_count, as_key, is_traced
 from jaxassoc._core.jax import afresh
+from jaxassoc._temporal.arguments import as_data, check_any_target
 from jaxassoc._temporal.loop import descend
-from jaxassoc._temporal.losses import UnknownClassError, as_data, check_any_target
+from jaxassoc._temporal.losses import UnknownClassError
 
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Array, Any]]
 """`rule(params, x, targets) -> (E, grads)`, shaped like `jax.value_and_grad`."""

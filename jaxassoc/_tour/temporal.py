@@ -4,9 +4,7 @@ import jax
 import numpy as np
 import optax
 
-from jaxassoc import fir
-from jaxassoc._temporal.check_grad import check_grad
-from jaxassoc._temporal.train import train
+from jaxassoc import check_grad, fir, train
 
 # The network, the square root and the decay were chosen by cross-validation on the years to 1920.
 SIZES, TAPS, WEIGHT_DECAY, STEPS = (1, 4, 1), (9, 4), 1.0, 500

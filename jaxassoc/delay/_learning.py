@@ -1,6 +1,6 @@
 """Learning weights and delays, each at its own rate, with the delays kept in range."""
 
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -45,11 +45,10 @@ def optimizer(
         (-1.0, -10.0)
     """
 
-    def labels(layers: Any) -> Any:
-        return type(layers)(
-            replace(jax.tree.map(lambda _: "weights", layer), delays="delays") for layer in layers
-        )
+    def label(path: Any, _: Any) -> str:
+        return "delays" if jax.tree_util.GetAttrKey("delays") in path else "weights"
 
+    labels = partial(jax.tree.map_with_path, label)
     return optax.multi_transform({"weights": weights, "delays": delays}, labels)
 
 
@@ -79,7 +78,8 @@ def train_online(
         3.4
     """
     rates = as_rates(learning_rate=learning_rate, delay_rate=delay_rate)
-    return follow(*as_lesson((layers, state), (x, targets), loss, True), bool(normalized), rates)
+    lesson = as_lesson((layers, state), (x, targets), loss, "stream")
+    return follow(*lesson, bool(normalized), rates)
 
 
 def online_step(
@@ -101,4 +101,4 @@ def online_step(
         3.0
     """
     rates = as_rates(learning_rate=learning_rate, delay_rate=delay_rate)
-    return learn_one(*as_lesson(carry, sample, loss, False), bool(normalized), rates)
+    return learn_one(*as_lesson(carry, sample, loss, "sample"), bool(normalized), rates)

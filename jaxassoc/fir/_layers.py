@@ -12,7 +12,8 @@ from jax import Array, lax
 from jaxassoc._core.inputs import as_count, as_key, check_option
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation, check_activation
-from jaxassoc._temporal.signals import affine, cast_like, check_signal, plus_bias, short_sum
+from jaxassoc._temporal.arguments import check_signal
+from jaxassoc._temporal.signals import affine, cast_like, plus_bias, short_sum
 from jaxassoc._temporal.weights import Shapes, random_weights, zero_biases
 
 Layers: TypeAlias = Sequence[Any]

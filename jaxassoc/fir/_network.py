@@ -9,8 +9,9 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_float
 from jaxassoc._core.jax import F, jit
 from jaxassoc._temporal import losses
+from jaxassoc._temporal.arguments import check_targets
 from jaxassoc._temporal.losses import Loss, as_loss, error_signal, squared_error
-from jaxassoc._temporal.signals import check_targets, spoil, usable
+from jaxassoc._temporal.signals import spoil, usable
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._fast import outliers, pieces, polyphase
 from jaxassoc.fir._fast.plan import Plan, passes, planned

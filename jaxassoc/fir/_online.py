@@ -9,15 +9,10 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import sequential
-from jaxassoc._temporal.losses import Loss, error_signal, squared_error
-from jaxassoc._temporal.online import Online, as_sample_loss, in_range, learn_stream, learned
-from jaxassoc._temporal.signals import (
-    cast,
-    cast_like,
-    check_signal,
-    check_state,
-    check_targets,
-)
+from jaxassoc._temporal.arguments import check_signal, check_state, check_targets
+from jaxassoc._temporal.losses import Loss, Scope, as_loss, error_signal, squared_error
+from jaxassoc._temporal.online import Online, in_range, learn_stream, learned
+from jaxassoc._temporal.signals import cast, cast_like
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._equations import Store
 from jaxassoc.fir._fast.rows import as_rows
@@ -66,7 +61,7 @@ def train_online(
         >>> round(result.layers[0].weights[0].item(), 3)
         2.0
     """
-    lesson = as_lesson((layers, state), (x, targets), loss, True)
+    lesson = as_lesson((layers, state), (x, targets), loss, "stream")
     return follow(*lesson, bool(normalized), as_rates(learning_rate=learning_rate))
 
 
@@ -109,7 +104,7 @@ def online_step(
         >>> e.item(), layers[0].weights.ravel().tolist()
         (3.0, [3.0, 0.0])
     """
-    lesson = as_lesson(carry, sample, loss, False)
+    lesson = as_lesson(carry, sample, loss, "sample")
     return learn_one(*lesson, bool(normalized), as_rates(learning_rate=learning_rate))
 
 
@@ -129,7 +124,7 @@ def online_gradient(
         >>> grads[0].weights[0].item()
         -6.0
     """
-    return _gradient(*as_lesson((layers, state), (x_t, target_t), loss, False), False)
+    return learn_one(*as_lesson((layers, state), (x_t, target_t), loss, "sample"))
 
 
 def as_rates(**rates: Any) -> dict[str, Any]:
@@ -137,16 +132,16 @@ def as_rates(**rates: Any) -> dict[str, Any]:
     return {name: as_setting(rate, name, 0) for name, rate in rates.items()}
 
 
-def as_lesson(carry: Any, samples: Any, loss: Loss, stream: bool) -> tuple[Layers, Any, Any, Loss]:
-    """The layers, their state, a `stream` of samples or else one, and the loss."""
-    (layers, state), (x, targets) = carry, samples
+def as_lesson(carry: Any, samples: Any, loss: Loss, scope: Scope) -> tuple[Layers, Any, Any, Loss]:
+    """The layers, their state, a stream of samples or else one, and the loss."""
+    (layers, state), (x, targets), stream = carry, samples, scope == "stream"
     x = as_float(x, "x" if stream else "the input")
     if loss is squared_error:  # which leaves every check to the trace
         targets = as_float(targets, "targets" if stream else "the target")
     else:
         check_layers(layers)
         shape, dtype = (*x.shape[:stream], layers[-1].shape[2]), float_dtype(layers[0].weights)
-        loss, targets = as_sample_loss(loss, targets, shape, dtype, stream)
+        loss, targets = as_loss(loss, targets, shape, dtype, scope)
     # Out here, the first chunk of a stream compiles for the others too.
     return layers, online_state(layers) if state is None else state, (x, targets), loss
 
@@ -181,15 +176,9 @@ def follow(
 
 @jit("loss", "normalized")
 def learn_one(
-    layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool, rates: Any
+    layers: Layers, state: Any, sample: Any, loss: Loss, normalized: bool = False, rates: Any = None
 ) -> Any:
-    """`online_step`, for checked arguments."""
-    state, (errors, grads) = _gradient(layers, state, sample, loss, normalized)
-    return (_descended(layers, grads, rates), state), errors
-
-
-@jit("loss", "normalized")
-def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss, normalized: bool) -> Any:
+    """`online_step`, or without rates `online_gradient`, for checked arguments."""
     (net, stores), (x_t, target_t) = _prepare(layers, state), sample
     if x_t.shape != layers[0].shape[1:2]:
         remedy = "Pass one sample of one stream; use jax.vmap for several."
@@ -197,7 +186,10 @@ def _gradient(layers: Layers, state: OnlineState, sample: Any, loss: Loss, norma
     sample = [a[0] for a in marked(stores[0].inputs, x_t[None])], target_t
     stores, errors, factors = equations.causal_backward(net, stores, *_read(net, sample, loss))
     stores, grads = _gradients(net, stores, factors, normalized)
-    return cast_like(stores, state), (errors.astype(x_t.dtype), stack_like(layers, grads))
+    state, grads = cast_like(stores, state), stack_like(layers, grads)
+    if rates is None:
+        return state, (errors.astype(x_t.dtype), grads)
+    return (_descended(layers, grads, rates), state), errors.astype(x_t.dtype)
 
 
 def _prepare(layers: Layers, state: OnlineState) -> tuple[Any, Any]:

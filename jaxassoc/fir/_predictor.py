@@ -11,7 +11,8 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_count, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._temporal.activations import Activation
-from jaxassoc._temporal.signals import as_signal, count_recent, delayed
+from jaxassoc._temporal.arguments import as_signal
+from jaxassoc._temporal.signals import count_recent, delayed
 from jaxassoc.fir._equations import one_step_ahead
 from jaxassoc.fir._layers import Layer, Layers, init, receptive_field
 from jaxassoc.fir._network import apply

@@ -9,7 +9,8 @@ from jax import Array
 from jaxassoc._core.inputs import ArrayLike, as_float, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.signals import cast, cast_like, check_sample, check_state
+from jaxassoc._temporal.arguments import check_sample, check_state
+from jaxassoc._temporal.signals import cast, cast_like
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._gaps import gaps_as_nan
 from jaxassoc.fir._layers import Layer, Layers, check_input, check_layers, span

@@ -18,7 +18,8 @@ from jax import Array, lax
 from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.signals import cast_like, half_square, output_errors, usable
+from jaxassoc._temporal.losses import error_signal, squared_error
+from jaxassoc._temporal.signals import cast_like, usable
 from jaxassoc.fir import _equations as equations
 from jaxassoc.fir._layers import Layer, Layers, as_counts, as_sizes, check_layers
 
@@ -161,9 +162,9 @@ def backprop_unfolded(
         # As in temporal_backprop, a gap is harmless unless an output that reads it has a target.
         windows = jnp.where(jnp.isnan(targets).all(-1)[..., None, None], 0, windows)
     y, kept = _forward(net, windows)
-    errors = output_errors(y, targets)
+    error, errors = error_signal(squared_error, y, targets)
     _, grads = equations.backward(kept, errors[..., None, :])
-    return half_square(errors), cast_like(replace(net, copies=tuple(grads)), net)
+    return error, cast_like(replace(net, copies=tuple(grads)), net)
 
 
 def _read(copies: Layer, lags: np.ndarray) -> np.ndarray:

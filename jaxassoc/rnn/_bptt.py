@@ -11,16 +11,17 @@ from jaxassoc._core.inputs import ArrayLike, as_count, as_float
 from jaxassoc._core.jax import jit
 from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import slope_from_output
+from jaxassoc._temporal.arguments import as_data, as_signal, check_rows
 from jaxassoc._temporal.loop import Trained, descend
-from jaxassoc._temporal.losses import Loss, as_data, cross_entropy, squared_error
-from jaxassoc._temporal.signals import as_signal, cast_like, check_rows, pad_time, spoil, usable
+from jaxassoc._temporal.losses import Loss, cross_entropy, squared_error
+from jaxassoc._temporal.signals import cast_like, pad_time, spoil, usable
 from jaxassoc.rnn._equations import as_network, backward, forward, gradient, unit_errors
 from jaxassoc.rnn._errors import as_objective, output_error, with_objective
 from jaxassoc.rnn._loop import Loop, as_parallel, with_loop
-from jaxassoc.rnn._network import Network, as_state, start
-from jaxassoc.rnn._running import without_gaps
+from jaxassoc.rnn._network import Network
+from jaxassoc.rnn._running import start, without_gaps
 
-READERS: Any = {"state": as_state, "parallel": as_parallel}
+READERS: Any = {"state": as_float, "parallel": as_parallel}
 
 
 @with_objective
@@ -107,21 +108,12 @@ def train_epochs(
 ) -> Trained:
     """Epochwise BPTT: cut a recording into epochs, and update once at the end of each.
 
-    Args:
-        params: The network to start from.
-        u: Inputs, shape (..., time, inputs).
-        targets: Desired outputs, as in `bptt`.
-        optimizer: Any optax optimizer.
-        epoch: The number of samples in an epoch. The last one may be shorter.
-        passes: How many times to go through the recording, each time from `initial_state`.
-        carry: Start each epoch from the state in which the last one ended, which is truncated BPTT.
-            If False, every epoch restarts from `initial_state`.
-        loss: As in `bptt`, for one epoch. Its targets need a row for each sample.
-        optimizer_state: That of an earlier result, to go on from it.
-        progress: Show a bar on a terminal or in a notebook.
+    `u`, `targets` and `loss` are as in `bptt`, but a loss sees one epoch, and its targets need a
+    row for each sample. An `epoch` is that many samples, and the last may be shorter. Each of the
+    `passes` through the recording starts from `initial_state`. With `carry`, every later epoch
+    starts where the last one ended, which is truncated BPTT. Without, it restarts too.
 
-    Returns:
-        As `jaxassoc.train`, with one loss for each epoch of each pass.
+    The other arguments and the result are as in `jaxassoc.train`, with one loss for each epoch.
 
     Examples:
         >>> from jaxassoc import rnn

@@ -8,23 +8,29 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_float, shape_error
 from jaxassoc._core.jax import F
-from jaxassoc._temporal.losses import Loss, as_loss, error_signal, on_visible, squared_error
-from jaxassoc._temporal.signals import check_signal, check_targets, pad_time, spoil
+from jaxassoc._temporal.arguments import check_sample, check_signal, check_targets
+from jaxassoc._temporal.losses import Loss, Scope, as_loss, error_signal, on_visible, squared_error
+from jaxassoc._temporal.signals import pad_time, spoil
 from jaxassoc.rnn._equations import read
 from jaxassoc.rnn._network import Network, check_network
 
 
 def as_objective(
-    params: Network, u: ArrayLike, loss: Loss, targets: Any
+    params: Network, u: ArrayLike, loss: Loss, targets: Any, scope: Scope = "recording"
 ) -> tuple[Array, Loss, Any]:
     """Inputs, a loss and its targets, which fit the network and each other."""
-    u = as_float(u, "u")
     check_network(params)
-    check_signal("u", u, len(params.input))
-    shape = (*u.shape[:-1], count_outputs(params))
-    loss, targets = as_loss(on_visible(params, loss), targets, shape, u.dtype)
-    if loss is squared_error:
-        check_visible(params, u, targets)
+    if scope == "sample":
+        check_sample("u_t", u := as_float(u, "the input"), len(params.input))
+    else:
+        check_signal("u", u := as_float(u, "u"), len(params.input))
+    outputs = len(params.bias) if params.readout is None else params.readout.shape[1]
+    shape = (*u.shape[:-1], outputs)
+    loss, targets = as_loss(on_visible(params, loss), targets, shape, u.dtype, scope)
+    if loss is squared_error and params.readout is not None:
+        check_targets(targets, shape)
+    elif loss is squared_error:
+        _check_visible(targets, shape)
     return u, loss, targets
 
 
@@ -39,19 +45,10 @@ def with_objective(rule: F) -> F:
     return cast(F, checked)
 
 
-def count_outputs(params: Network) -> int:
-    """The channels that `apply` gives."""
-    return len(params.bias) if params.readout is None else params.readout.shape[1]
-
-
-def check_visible(params: Network, u: Array, targets: Array) -> None:
-    """Refuse targets that do not fit the inputs, or the readout or the units."""
-    if params.readout is not None:
-        check_targets(targets, (*u.shape[:-1], params.readout.shape[1]))
-        return
-    units = len(params.bias)
-    if targets.ndim != u.ndim or targets.shape[:-1] != u.shape[:-1] or targets.shape[-1] > units:
-        expected = f"({', '.join([*map(str, u.shape[:-1]), 'k'])}) with k at most {units}"
+def _check_visible(targets: Array, shape: tuple[int, ...]) -> None:
+    """Refuse targets that are not those of the first few units, whose states have this shape."""
+    if not targets.ndim or targets.shape[:-1] != shape[:-1] or targets.shape[-1] > shape[-1]:
+        expected = f"({', '.join([*map(str, shape[:-1]), 'k'])}) with k at most {shape[-1]}"
         remedy = "Give each visible unit a channel, or make a readout with init(..., outputs=k)."
         raise shape_error("targets", targets, expected, remedy)
 

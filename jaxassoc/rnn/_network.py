@@ -9,21 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import (
-    ArrayLike,
-    as_count,
-    as_float,
-    as_key,
-    as_setting,
-    as_shape,
-    is_traced,
-    shape_error,
-)
+from jaxassoc._core.inputs import as_count, as_key, as_setting, as_shape, is_traced, shape_error
 from jaxassoc._core.jax import jit
-from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._core.sharding import varying_like
 from jaxassoc._temporal.activations import Activation, check_activation
-from jaxassoc._temporal.weights import random_weights
+from jaxassoc._temporal.weights import Shapes, random_weights
 
 
 @jax.tree_util.register_dataclass
@@ -82,37 +71,27 @@ def init(
             each element alone.
         dtype: Of the parameters. By default float32, or float64 in JAX's x64 mode.
 
-    Returns:
-        A pytree with `.recurrent` (units, units), `.input` (inputs, units) and `.bias`.
-
     Examples:
         >>> params = init(jax.random.key(0), 2, 5, outputs=1)
         >>> params.recurrent.shape, params.input.shape, params.readout.shape
         ((5, 5), (2, 5), (5, 1))
     """
     inputs, units = as_count(inputs, "inputs", 0), as_count(units, "units")
-    outputs = None if outputs is None else as_count(outputs, "outputs")
+    shapes = (inputs, units), (units, 0 if outputs is None else as_count(outputs, "outputs"))
     check_activation("activation", activation, units)
     gain, shares = as_setting(gain, "gain", 0), _as_leak(leak, units)
-    arrays = _draw(as_key(key), gain, inputs, units, outputs, bool(learn_initial), dtype)
+    arrays = _draw(as_key(key), gain, shapes, bool(learn_initial), dtype)
     return replace(arrays, leak=shares, activation=activation)
 
 
-@jit("inputs", "units", "outputs", "learn_initial", "dtype")
-def _draw(
-    key: Array,
-    gain: Array,
-    inputs: int,
-    units: int,
-    outputs: int | None,
-    learn_initial: bool,
-    dtype: Any,
-) -> Network:
+@jit("shapes", "learn_initial", "dtype")
+def _draw(key: Array, gain: Array, shapes: Shapes, learn_initial: bool, dtype: Any) -> Network:
+    units, outputs = shapes[1]
     keys, zeros = jax.random.split(key, 3), jnp.zeros(units, dtype)
     rotation = jax.random.orthogonal(keys[0], units, dtype=jnp.float32).astype(dtype)
-    incoming, readout = random_weights(keys[1:], ((inputs, units), (units, outputs or 0)), dtype)
+    incoming, readout = random_weights(keys[1:], shapes, dtype)
     net = Network(jnp.asarray(gain, dtype) * rotation, incoming, zeros)
-    if outputs is not None:
+    if outputs:
         net = replace(net, readout=readout, readout_bias=jnp.zeros(outputs, dtype))
     return replace(net, initial=zeros if learn_initial else None)
 
@@ -143,11 +122,6 @@ def initial_state(params: Network, batch_shape: tuple[int, ...] = ()) -> Array:
     return jnp.broadcast_to(state, (*batch_shape, len(state)))
 
 
-def as_state(state: ArrayLike | None, name: str) -> Any:
-    """A given state as an array."""
-    return None if state is None else as_float(state, name)
-
-
 def check_network(params: Network) -> None:
     """Refuse what is not a single recurrent network."""
     if not isinstance(params, Network):
@@ -163,14 +137,3 @@ def check_network(params: Network) -> None:
             raise shape_error(f"params.{name}", array, str(shape), remedy)
     if params.leak != 1:
         _as_leak(params.leak, *units)
-
-
-def start(params: Network, state: Array | None, u: Array) -> Array:
-    """The state before the first sample of each signal in `u`."""
-    state = initial_state(params) if state is None else state
-    shape = (*u.shape[:-2], len(params.bias))
-    if state.shape not in (shape, shape[-1:]):
-        remedy = "Give one state for each signal, or a single one for all."
-        raise shape_error("state", state, str(shape), remedy)
-    state = jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
-    return varying_like(state, u, params)

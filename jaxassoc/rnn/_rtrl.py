@@ -8,44 +8,19 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, as_shape, float_dtype
+from jaxassoc._core.inputs import ArrayLike, as_setting, as_shape, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import scan, sequential
 from jaxassoc._core.sharding import varying_like
-from jaxassoc._temporal.losses import (
-    Loss,
-    error_signal,
-    on_visible,
-    squared_error,
-)
-from jaxassoc._temporal.online import Online, as_sample_loss, learn_stream, learned
-from jaxassoc._temporal.signals import (
-    affine,
-    cast,
-    cast_like,
-    check_sample,
-    check_signal,
-    check_state,
-    usable,
-)
-from jaxassoc.rnn._equations import (
-    advance,
-    as_network,
-    forward,
-    instant_gradient,
-    sensitivities,
-    unit_errors,
-)
-from jaxassoc.rnn._errors import (
-    check_visible,
-    count_outputs,
-    output_error,
-    visible,
-    with_objective,
-)
+from jaxassoc._temporal.arguments import check_state
+from jaxassoc._temporal.losses import Loss, error_signal, squared_error
+from jaxassoc._temporal.online import Online, learn_stream, learned
+from jaxassoc._temporal.signals import affine, cast, cast_like, usable
+from jaxassoc.rnn import _equations as equations
+from jaxassoc.rnn._errors import as_objective, output_error, visible, with_objective
 from jaxassoc.rnn._loop import PLAIN
-from jaxassoc.rnn._network import Network, check_network, initial_state, start
-from jaxassoc.rnn._running import without_gaps
+from jaxassoc.rnn._network import Network, initial_state
+from jaxassoc.rnn._running import start, without_gaps
 
 MAX_SENSITIVITIES = 2**28
 
@@ -81,20 +56,20 @@ def rtrl(
     net, first, time = usable(params, u.dtype), start(params, None, u), u.shape[-2]
     u, spoiled = without_gaps(u, PLAIN.padded(time))
     # A loss may read the whole output, so the errors come first.
-    y, _ = forward(net, first, u, spoiled)
+    y, _ = equations.forward(net, first, u, spoiled)
     error, errors = output_error(net, loss, y, spoiled, targets, time)
 
     def add_sample(carry: tuple[OnlineState, Array], sample: Any) -> tuple[Any, None]:
         u_t, errors_t, spoiled_t = sample
         y, p = _follow(net, carry[0], u_t)
-        rows = carry[1] + instant_gradient(p, unit_errors(net, errors_t))
+        rows = carry[1] + equations.instant_gradient(p, equations.unit_errors(net, errors_t))
         y, p = jnp.where(spoiled_t, 0, y), jnp.where(spoiled_t[..., None, None], 0, p)
         return (OnlineState(y, p), rows), None
 
     state = online_state(net, u.shape[1:-1])
     carry = varying_like((state, jnp.zeros(state.sensitivities.shape[-3:-1], u.dtype)), errors, net)
     (_, rows), _ = scan(add_sample, carry, (u, errors, spoiled))
-    return error, cast_like(as_network(net, rows[:-1], rows[-1], y, errors), params)
+    return error, cast_like(equations.as_network(net, rows[:-1], rows[-1], y, errors), params)
 
 
 def train_online(
@@ -110,16 +85,9 @@ def train_online(
 
     A sample with a gap in its input is skipped: the state waits, and nothing is learned from it.
 
-    Args:
-        params: The network.
-        u: Inputs, shape (..., time, inputs). The updates of a batch of streams are added up.
-        targets: Desired outputs, as in `bptt`.
-        learning_rate: η. It may be traced.
-        state: That of an earlier result, to go on with the same stream.
-        loss: Another E of one sample, as `loss(output, target)`. The errors are then −∂E/∂y.
-
-    Returns:
-        `.params`, `.errors` (d − y before each update, or zero), `.state` and `.diverged`.
+    `u` and `targets` are as in `bptt`, and the updates of a batch of streams are added up. The
+    `learning_rate` η may be traced. `loss(output, target)` is the E of one sample. The result is an
+    `Online`: pass its `state` back to go on with the same stream.
 
     Examples:
         >>> from jaxassoc import rnn
@@ -129,10 +97,7 @@ def train_online(
         True
     """
     rate = as_setting(learning_rate, "learning_rate", 0)
-    u = as_float(u, "u")
-    check_network(params)
-    check_signal("u", u, len(params.input))
-    loss, targets = _as_sample_loss(params, loss, u, targets, stream=True)
+    u, loss, targets = as_objective(params, u, loss, targets, "stream")
     # Out here, the first chunk of a stream compiles for the others too.
     state = online_state(params, u.shape[:-2]) if state is None else state
     return _train(params, state, u, targets, rate, loss)
@@ -178,8 +143,8 @@ def online_step(
         >>> e.item(), carry[0].bias[0].item()
         (2.0, 0.5)
     """
-    u_t, rate = as_float(sample[0], "the input"), as_setting(learning_rate, "learning_rate", 0)
-    loss, target_t = _as_sample_loss(carry[0], loss, u_t, sample[1])
+    rate = as_setting(learning_rate, "learning_rate", 0)
+    u_t, loss, target_t = as_objective(carry[0], sample[0], loss, sample[1], "sample")
     return _step(carry, (u_t, target_t), rate, loss)
 
 
@@ -202,21 +167,14 @@ def online_gradient(
         >>> grads.bias[0].item()
         -2.0
     """
-    u_t = as_float(u_t, "the input")
-    loss, target_t = _as_sample_loss(params, loss, u_t, target_t)
+    u_t, loss, target_t = as_objective(params, u_t, loss, target_t, "sample")
     return _gradient(params, state, u_t, target_t, loss)
 
 
-def _as_sample_loss(params: Network, loss: Loss, u: Any, targets: Any, stream: bool = False) -> Any:
-    """A loss of one sample, which is that of all the streams at once, and its targets."""
-    check_network(params)
-    shape = (*u.shape[:-1], count_outputs(params))
-    return as_sample_loss(on_visible(params, loss), targets, shape, u.dtype, stream)
-
-
 def _follow(net: Network, state: OnlineState, u_t: Array) -> OnlineState:
-    y, slope = advance(net, state.units, affine(u_t, net.input, net.bias))
-    return OnlineState(y, sensitivities(net, state.sensitivities, state.units, u_t, slope))
+    before, p = state
+    y, slope = equations.advance(net, before, affine(u_t, net.input, net.bias))
+    return OnlineState(y, equations.sensitivities(net, p, before, u_t, slope))
 
 
 @jit("loss")
@@ -224,16 +182,13 @@ def _gradient(
     params: Network, state: OnlineState, u_t: Array, target_t: Any, loss: Loss
 ) -> tuple[OnlineState, tuple[Array, Network]]:
     expected = online_state(params, u_t.shape[:-1])
-    check_sample("u_t", u_t, len(params.input))
-    if loss is squared_error:
-        check_visible(params, u_t, target_t)
     check_state(state, expected, f"online_state(params, {u_t.shape[:-1]})")
     net, before, u = cast((params, OnlineState(*state), u_t), float_dtype(params.bias))
     known = jnp.isfinite(u).all(-1, keepdims=True)
     y, p = _follow(net, before, jnp.where(known, u, 0))
     errors = jnp.where(known, error_signal(loss, visible(net, loss, y, target_t), target_t)[1], 0)
-    rows = instant_gradient(p, unit_errors(net, errors))
-    grads = as_network(net, rows[:-1], rows[-1], y, errors)
+    rows = equations.instant_gradient(p, equations.unit_errors(net, errors))
+    grads = equations.as_network(net, rows[:-1], rows[-1], y, errors)
     after = jnp.where(known, y, before.units), jnp.where(known[..., None, None], p, before[1])
     state, grads = cast_like((OnlineState(*after), grads), (OnlineState(*state), params))
     return state, (errors.astype(u_t.dtype), grads)
@@ -253,7 +208,5 @@ def _step(
 def _train(
     params: Network, state: OnlineState, u: Array, targets: Any, rate: Array, loss: Loss
 ) -> Online:
-    if loss is squared_error:
-        check_visible(params, u, targets)
     samples = jax.tree.map(lambda a: jnp.moveaxis(a, u.ndim - 2, 0), (u, targets))
     return learn_stream(partial(_step, rate=rate, loss=loss), (params, state), samples, loss, rate)

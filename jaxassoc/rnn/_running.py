@@ -5,13 +5,20 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_float
+from jaxassoc._core.inputs import ArrayLike, as_float, shape_error
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
-from jaxassoc._temporal.signals import affine, check_sample, check_signal, pad_time, spoil, usable
+from jaxassoc._core.sharding import varying_like
+from jaxassoc._temporal.arguments import check_sample, check_signal
+from jaxassoc._temporal.signals import affine, pad_time, spoil, usable
 from jaxassoc.rnn._equations import advance, forward, read
 from jaxassoc.rnn._loop import Loop, as_parallel, with_loop
-from jaxassoc.rnn._network import Network, as_state, check_network, start
+from jaxassoc.rnn._network import Network, check_network, initial_state
+
+
+def as_state(state: ArrayLike | None, name: str) -> Any:
+    """A given state as an array."""
+    return None if state is None else as_float(state, name)
 
 
 @jit("parallel", u=as_float, state=as_state, parallel=as_parallel)
@@ -20,17 +27,12 @@ def apply(
 ) -> Array:
     """Run a network over whole signals: y(t) = φ(y(t−1) W + u(t) U + b), if there is no leak.
 
+    From u (..., time, inputs) it gives the readout (..., time, outputs) if there is one, or else
+    the units. `state` (..., units) is that before the first sample: by default, `initial_state`.
     The equations are `advance` and `forward` in `rnn/_equations.py`.
 
-    Args:
-        params: The network.
-        u: Inputs, shape (..., time, inputs).
-        state: The state before the first sample, (..., units). By default, `initial_state`.
-        parallel: Run pieces of time side by side, which gives the same result to rounding. By
-            default that is done on an accelerator, where a step is too small to fill it.
-
-    Returns:
-        The readout (..., time, outputs) if there is one, or else the units (..., time, units).
+    `parallel` runs pieces of time side by side, which gives the same result to rounding. By default
+    that is done on an accelerator, where a step is too small to fill it.
 
     Examples:
         >>> import jax
@@ -60,13 +62,8 @@ def states(
 def step(params: Network, state: ArrayLike, u_t: ArrayLike) -> tuple[Array, Array]:
     """Take one sample. With `params` bound, this is the function that `lax.scan` wants.
 
-    Args:
-        params: The network.
-        state: From `initial_state`, or from the last call of `step` or `stream`.
-        u_t: One sample, shape (..., inputs).
-
-    Returns:
-        The next state (..., units), and the output as in `apply`, without its time axis.
+    From the state and u_t (..., inputs), it gives the next state (..., units) and one sample of
+    `apply`'s output. The state comes from `initial_state`, or the last call of `step` or `stream`.
 
     Examples:
         >>> import jax
@@ -116,6 +113,17 @@ def _run(
 
     last, outputs = with_loop(run, parallel, u, len(net.bias))
     return last.astype(u.dtype if state is None else state.dtype), outputs
+
+
+def start(params: Network, state: Array | None, u: Array) -> Array:
+    """The state before the first sample of each signal in `u`."""
+    state = initial_state(params) if state is None else state
+    shape = (*u.shape[:-2], len(params.bias))
+    if state.shape not in (shape, shape[-1:]):
+        remedy = "Give one state for each signal, or a single one for all."
+        raise shape_error("state", state, str(shape), remedy)
+    state = jnp.broadcast_to(finite_or_nan(state).astype(u.dtype), shape)
+    return varying_like(state, u, params)
 
 
 def without_gaps(u: Array, length: int) -> tuple[Array, Array]:

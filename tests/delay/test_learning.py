@@ -42,6 +42,13 @@ def test_delays_stop_at_the_ends_of_their_range(form, true_tau, end):
     assert learn(form, 1, true_tau).delays.item() == pytest.approx(end, abs=0.01)
 
 
+def test_the_optimizer_takes_a_stack_that_holds_a_fir_layer():
+    ones = jax.tree.map(np.ones_like, start(1) + fir.init(KEY, (1, 1), 1))
+    updates, _ = OPTIMIZER.update(ones, OPTIMIZER.init(ones))
+    steps = [-leaf.item() for leaf in jax.tree.leaves(updates)]
+    assert steps == pytest.approx([1e-4, 2e-2, 1e-4, 1e-4, 1e-4])
+
+
 def test_one_online_step_moves_weight_and_delay_each_at_its_own_rate():
     layers = start(0.25)
     (layers, _), error = delay.online_step(

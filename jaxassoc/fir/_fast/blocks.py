@@ -1,4 +1,4 @@
-"""Signals cut into blocks, so that filtering them is a few large matrix products.
+"""Signals cut into blocks, so that filtering them is a few large matrix products or transforms.
 
 A blocked signal has shape (hop, channels, recordings, blocks), and sample t of a recording lies at
 [t % hop, :, :, t // hop]. The long axes come last, so no product needs a transpose.
@@ -15,8 +15,9 @@ from jax import Array, lax
 from jaxassoc._core.jax import einsum, matmul
 from jaxassoc._temporal.signals import delayed, pad_time
 from jaxassoc.fir import _equations as equations
-from jaxassoc.fir._fast import fft
 from jaxassoc.fir._layers import Layer
+
+MOST_SYNAPSES_WITHOUT_MATMUL = 256
 
 Backward: TypeAlias = Callable[[Array], tuple[Array, Array]]
 """From δ at a filter bank's output: Σₜ x(t − l)ᵀ δ(t) for each lag, and δ filtered backward."""
@@ -28,7 +29,7 @@ def synapses(layer: Layer, x: Array, method: str) -> tuple[Array, equations.WayB
     if len(weights) == 1:
         v, backward = one_tap(weights, x)
     elif method == "fft":
-        v, backward = fft.filter_signal(weights, x)
+        v, backward = fft(weights, x)
     else:
         v, backward = overlapped(dft if method == "dft" else toeplitz, weights, x, layer.dilation)
 
@@ -131,6 +132,46 @@ def dft(weights: Array, x: Array, first: int, length: int) -> tuple[Array, Backw
         return products, transform(forward.T, matmul(gains.mT, errors), *x.shape)
 
     return transform(inverse, matmul(gains, spectra), length, outputs, *x.shape[2:]), backward
+
+
+def fft(weights: Array, x: Array) -> tuple[Array, Backward]:
+    """Long filters, by overlap-save. The signal is cut anew, into long frames on the last axis."""
+    hop, _, recordings, blocks = x.shape
+    taps, time = len(weights), hop * blocks
+    size = 2 ** (min(4 * taps, time + 2 * taps) - 1).bit_length()
+    memory, stride = taps - 1, size - taps + 1
+    frames = -(-time // stride)
+
+    def pad(a: Array, before: int, after: int) -> Array:
+        return jnp.pad(a, [(0, 0)] * (a.ndim - 1) + [(before, after)])
+
+    def to_frames(a: Array) -> Array:
+        a = jnp.moveaxis(a, 0, -1).reshape(a.shape[1], recordings, time)
+        return pad(a, 0, frames * stride - time).reshape(len(a), recordings, frames, stride)
+
+    def from_frames(a: Array) -> Array:
+        a = a.reshape(len(a), recordings, frames * stride)[..., :time]
+        return jnp.moveaxis(a.reshape(len(a), recordings, blocks, hop), -1, 0)
+
+    new = to_frames(x)
+    spectra = jnp.fft.rfft(jnp.concatenate([delayed(new[..., stride - memory :], 1), new], -1))
+    gains = jnp.fft.rfft(jnp.moveaxis(weights, 0, -1), size)
+
+    def backward(delta: Array) -> tuple[Array, Array]:
+        errors = jnp.fft.rfft(pad(to_frames(delta), memory, 0))
+        cross = einsum("irnf,ornf->iof", spectra.conj(), errors)
+        back = jnp.fft.irfft(_mix(gains.conj().swapaxes(0, 1), errors))
+        back = back[..., memory:] + pad(delayed(back[..., :memory], -1), stride - memory, 0)
+        return jnp.moveaxis(jnp.fft.irfft(cross)[..., :taps], -1, 0), from_frames(back)
+
+    return from_frames(jnp.fft.irfft(_mix(gains, spectra))[..., memory:]), backward
+
+
+def _mix(gains: Array, spectra: Array) -> Array:
+    """Σᵢ gains[i, o] spectra[i] at each frequency. A matrix product must first move that axis."""
+    if gains.shape[0] * gains.shape[1] > MOST_SYNAPSES_WITHOUT_MATMUL:
+        return einsum("iof,irnf->ornf", gains, spectra)
+    return (gains[:, :, None, None] * spectra[:, None]).sum(0)
 
 
 def _extend(x: Array, start: int, stop: int, r: int) -> Array:
