@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_given, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_float, as_given, check_shape, is_traced, shape_error
 
 
 def pad(recordings: Sequence[ArrayLike]) -> Any:
@@ -88,35 +88,29 @@ def check_any_target(name: str, targets: Any) -> Any:
 
 def as_signal(x: ArrayLike, name: str) -> Array:
     """A signal of any number of channels, as floats."""
-    if (x := as_float(x, name)).ndim < 2:
-        remedy = f"Give a single channel its axis with {name}[..., None]."
-        raise shape_error(name, x, "(..., time, channels)", remedy)
+    x = as_float(x, name)
+    check_signal(name, x, "channels")
     return x
 
 
-def check_signal(name: str, x: Array, channels: int) -> None:
-    """Refuse what is not a signal with this many channels."""
-    if x.ndim < 2 or x.shape[-1] != channels:
-        remedy = (
-            f"Give a single channel its axis with {name}[..., None]."
-            if channels == 1
-            else "Put time before channels, with one channel for each input of the network."
-        )
-        raise shape_error(name, x, f"(..., time, {channels})", remedy)
+def check_signal(name: str, x: Array, channels: int | str) -> None:
+    """Refuse what is not a signal with this many channels, or for a word with any number."""
+    remedy = f"Give a single channel its axis with {name}[..., None]."
+    if isinstance(channels, int) and channels != 1:
+        remedy = "Put time before channels, with one channel for each input of the network."
+    check_shape(name, x, (..., "time", channels), remedy)
 
 
 def check_sample(name: str, x: Array, channels: int) -> None:
     """Refuse what is not one sample with this many channels."""
-    if x.shape[-1:] != (channels,):
-        remedy = "Pass one sample, with its channels on the last axis even if there is only one."
-        raise shape_error(name, x, f"(..., {channels})", remedy)
+    remedy = "Pass one sample, with its channels on the last axis even if there is only one."
+    check_shape(name, x, (..., channels), remedy)
 
 
 def check_targets(targets: Array, shape: tuple[int, ...]) -> None:
     """Refuse targets that are not shaped like the output, which would broadcast silently."""
-    if targets.shape != shape:
-        remedy = "Give one target for each output, with NaN wherever there is none."
-        raise shape_error("targets", targets, str(shape), remedy)
+    remedy = "Give one target for each output, with NaN wherever there is none."
+    check_shape("targets", targets, shape, remedy)
 
 
 def check_rows(targets: Any, shape: tuple[int, ...]) -> None:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, is_traced, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, as_setting, check_shape, is_traced
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.activations import Activation, activate, check_activation
 from jaxassoc.fir._equations import convolution_integral, sampled_weights
@@ -49,8 +49,7 @@ def continuous_neuron(
         (0.6321, 0.6321)
     """
     times = as_float(times, "times")
-    if times.ndim != 1:
-        raise shape_error("times", times, "(time,)", "Pass a vector of times.")
+    check_shape("times", times, ("time",), "Pass a vector of times.")
     rule = _gauss_legendre(as_count(nodes, "nodes"))
     points, widths = (jnp.asarray(a[None], times.dtype) for a in rule)
     t = finite_or_nan(times)[:, None]
@@ -113,7 +112,7 @@ def _sample(name: str, function: Callable[[Array], ArrayLike], at: Array, rank: 
 
 def _bias(threshold: ArrayLike, h: Array) -> Array:
     threshold = as_float(threshold, "threshold")
-    if threshold.shape not in [(), h.shape[-1:]]:
+    if threshold.ndim:
         remedy = "Give one number, or one for each output."
-        raise shape_error("threshold", threshold, str(h.shape[-1:]), remedy)
+        check_shape("threshold", threshold, h.shape[-1:], remedy)
     return -jnp.broadcast_to(threshold, h.shape[-1:]).astype(h.dtype)

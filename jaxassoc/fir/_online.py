@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, float_dtype, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_float, as_setting, check_shape, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.loops import sequential
 from jaxassoc._temporal.arguments import check_signal, check_state, check_targets
@@ -154,9 +154,8 @@ def follow(
     """`train_online`, for checked arguments."""
     (net, stores), (x, targets) = _prepare(layers, state), samples
     check_signal("x", x, layers[0].shape[1])
-    if x.ndim > 2:
-        remedy = "On-line learning follows one stream; use jax.vmap for several."
-        raise shape_error("x", x, f"(time, {x.shape[-1]})", remedy)
+    remedy = "On-line learning follows one stream; use jax.vmap for several."
+    check_shape("x", x, ("time", x.shape[-1]), remedy)
     if loss is squared_error:
         check_targets(targets, (len(x), layers[-1].shape[2]))
 
@@ -180,9 +179,8 @@ def learn_one(
 ) -> Any:
     """`online_step`, or without rates `online_gradient`, for checked arguments."""
     (net, stores), (x_t, target_t) = _prepare(layers, state), sample
-    if x_t.shape != layers[0].shape[1:2]:
-        remedy = "Pass one sample of one stream; use jax.vmap for several."
-        raise shape_error("x_t", x_t, str(layers[0].shape[1:2]), remedy)
+    remedy = "Pass one sample of one stream; use jax.vmap for several."
+    check_shape("x_t", x_t, layers[0].shape[1:2], remedy)
     sample = [a[0] for a in marked(stores[0].inputs, x_t[None])], target_t
     stores, errors, factors = equations.causal_backward(net, stores, *_read(net, sample, loss))
     stores, grads = _gradients(net, stores, factors, normalized)

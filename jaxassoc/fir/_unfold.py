@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, shape_error
+from jaxassoc._core.inputs import ArrayLike, as_count, as_float, check_option, check_shape
 from jaxassoc._core.jax import jit
 from jaxassoc._core.scale import finite_or_nan
 from jaxassoc._temporal.losses import error_signal, squared_error
@@ -190,10 +190,9 @@ def _check_unfolded(name: str, net: Unfolded) -> None:
 def _forward(net: Unfolded, windows: Array) -> tuple[Array, list[Any]]:
     """The output, and what each layer's backward pass needs."""
     _check_unfolded("net", net)
-    field, inputs = net.sources[0].max() + 1, net.copies[0].weights.shape[2]
-    if windows.shape[-2:] != (field, inputs):
-        remedy = f"Cut a signal into windows with fir.windows(x, {field})."
-        raise shape_error("windows", windows, f"(..., {field}, {inputs})", remedy)
+    field, inputs = int(net.sources[0].max()) + 1, net.copies[0].weights.shape[2]
+    remedy = f"Cut a signal into windows with fir.windows(x, {field})."
+    check_shape("windows", windows, (..., field, inputs), remedy)
     copies, y = usable(net.copies, windows.dtype), finite_or_nan(windows)
     y, kept = equations.forward(copies, y, equations.unfolded_synapses, net.sources)
     return y[..., 0, :], kept

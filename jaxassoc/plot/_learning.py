@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc._core.inputs import as_count, shape_error
+from jaxassoc._core.inputs import as_count, check_shape
 from jaxassoc._temporal.loop import Trained, Validated
 from jaxassoc._temporal.online import Online
 from jaxassoc.linear import Descent
@@ -89,8 +89,7 @@ def _losses(result: Any) -> np.ndarray:
             )
         return losses if losses.shape[:-1] == stack else np.moveaxis(losses, 0, -1)
     losses = on_host(result, "results")
-    if losses.ndim == 0:
-        raise shape_error("results", losses, "(..., updates)", "Give the loss of every update.")
+    check_shape("results", losses, (..., "updates"), "Give the loss of every update.")
     return losses
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxassoc import delay, memory, rnn
-from jaxassoc._core.inputs import ArrayLike, check_option, shape_error
+from jaxassoc._core.inputs import ArrayLike, check_option, check_shape
 from jaxassoc.fir._layers import Layers, check_layers
 from jaxassoc.plot._arguments import on_host
 from jaxassoc.plot._canvas import COLOURS, GREY, MARKERS, Axes, axes, chart, legend, whole_ticks
@@ -32,8 +32,7 @@ def weights(source: memory.Memory | rnn.Network | ArrayLike, *, ax: Axes | None 
             )
         source = memory.weights(source)
     matrix = on_host(source.recurrent if isinstance(source, rnn.Network) else source, "source")
-    if matrix.ndim != 2:
-        raise shape_error("source", matrix, "(inputs, outputs)", "Draw one matrix at a time.")
+    check_shape("source", matrix, ("inputs", "outputs"), "Draw one matrix at a time.")
     return _map(axes(ax, (4.6, 3.8)), matrix, "to unit", "from unit")
 
 
