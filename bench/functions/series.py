@@ -12,7 +12,7 @@ from bench.forecasting.peers import fit_peer, reservoirpy
 from bench.forecasting.systems import three_outputs
 from bench.functions._cases import Case, case, numpy
 from jaxassoc import series
-from jaxassoc.series._data.roots import from_roots, to_roots
+from jaxassoc.series._data.scaling import from_roots, to_roots
 
 KEY = jax.random.key(0)
 ROWS = {"small": {"rows": 23}, "usual": {"rows": 303}, "large": {"rows": 3030}}

@@ -83,7 +83,7 @@ def fit(
         >>> np.allclose(ahead.value, 2 * u[40:], atol=1e-4)
         True
     """
-    families = None if family is None else as_families(family)
+    families = {} if family is None else as_families(family)
     named, data = _as_seasons(season), _join(y, u)
     bad_y, bad_u = outliers(data.y, data.u, data.recording)
     y, u = np.where(bad_y, np.nan, data.y), np.where(bad_u, np.nan, data.u)
@@ -97,15 +97,15 @@ def fit(
 
     # A plant under a periodic input would seem seasonal, so with inputs smoothers need a reason.
     by_days = bool(seasons.periods and data.step and data.step.seconds > 0.9 * DAY)
-    may_smooth = families is None and u.shape[1] <= MOST_SMOOTHED_INPUTS
+    may_smooth = not families and u.shape[1] <= MOST_SMOOTHED_INPUTS
     found = smoothed = None
     with on_cpu():
         rng = _generator(key)
         if u.shape[1] or not may_smooth or len(timeline.measured) >= LEAST_TO_LEARN:
-            pieces = split(timeline, shifts).recording if may_smooth else data.recording
+            pieces = split(timeline, shifts) if may_smooth else timeline
             periods = tuple(round(period) for period in seasons.periods)
             try:
-                found = search(rng, y, u, pieces, dtype, families, periods, progress)
+                found = search(rng, pieces, families, periods, progress)
             except TooFew:
                 if not may_smooth or timeline.length < 3:
                     raise
@@ -189,9 +189,7 @@ def _join(y: Any, u: Any) -> Data:
         if len(values[1]) < rows:
             raise ValueError(f"u has {len(values[1])} rows, but needs {rows}: one for each of y.")
         pairs.append([np.asarray(x, np.float64) for x in values])
-    y, u = (
-        _joined(name, parts) for name, parts in zip("yu", zip(*pairs, strict=True), strict=True)
-    )
+    y, u = map(_joined, "yu", zip(*pairs, strict=True))
     recording = np.repeat(np.arange(len(pairs)), [len(pair[0]) for pair in pairs])
     return Data(y, u, recording, names, step, calendar(placed.index, placed.rows) if step else ())
 

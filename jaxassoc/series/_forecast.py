@@ -104,7 +104,10 @@ def forecast(
         last, run = run_over(model.committee, y, np.zeros((0, model.outputs)), u)
         return _with_interval(model, last, run, u, float(level), model.outputs == 1)
     signal, past, u = signals(model, y, u, steps)
-    _check_known(model, past)
+    if not model.inputs and not is_traced(past) and np.isnan(np.asarray(past)).all():
+        raise ValueError(
+            f"y holds no measurement to forecast from. Give at least 1 row, and best {model.lags}."
+        )
     _check_planned(u, steps)
     start = 0 if on_device(past, u) else _first_row_needed(model.committee, past, u)
     last, run = run_over(model.committee, None, past[start:], u[start:])
@@ -178,13 +181,6 @@ def _aligned(
     enough &= xp.arange(len(y))[:, None] >= horizon
     value = decode(scaling, xp.where(enough, xp.roll(run, horizon - 1, axis=0), xp.nan))
     return value[:, 0] if flat else value
-
-
-def _check_known(model: Model, past: Any) -> None:
-    if not model.inputs and not is_traced(past) and np.isnan(np.asarray(past)).all():
-        raise ValueError(
-            f"y holds no measurement to forecast from. Give at least 1 row, and best {model.lags}."
-        )
 
 
 def _check_planned(u: Any, steps: int) -> None:

@@ -12,20 +12,16 @@ from jaxassoc.series._model.model import Model
 
 
 def check_model(model: Model) -> None:
-    """Refuse what is not one fitted model."""
     if not isinstance(model, Model):
         raise ValueError(f"model is a {type(model).__name__}, but must come from series.fit.")
 
 
 def check_state(model: Model, state: State) -> None:
-    """Refuse what is not a state of this model."""
     check_model(model)
     committee = model.committee
     wanted = len(committee.candidates), committee.smoothers is None, committee.watch is None
-    if not (
-        isinstance(state, State)
-        and (len(state.members), state.belief is None, state.watched is None) == wanted
-    ):
+    is_state = isinstance(state, State)
+    if not is_state or (len(state.members), state.belief is None, state.watched is None) != wanted:
         raise ValueError("state must come from series.initial_state or series.step of this model.")
 
 

@@ -7,14 +7,11 @@ import jax
 import numpy as np
 
 from jaxassoc._core.inputs import ArrayLike, as_given, is_traced, shape_error
-from jaxassoc.series._data.time_index import (
-    Placed,
-    is_numbering,
-    is_pandas,
-    place_alone,
-    place_together,
-)
+from jaxassoc.series._data import time_index
+from jaxassoc.series._data.time_index import Placed, is_numbering, is_pandas
 from jaxassoc.series._data.time_step import TimeStep
+
+Names = tuple[str, ...] | None  # of a table's columns
 
 
 class Recordings(tuple):
@@ -34,7 +31,7 @@ class Signal(NamedTuple):
     """One signal as an array (time, channels), with a row of NaN for each missing time."""
 
     values: Any
-    names: tuple[str, ...] | None  # of a DataFrame's columns
+    names: Names
     rows: Any  # where the user's rows are in `values`
     flat: bool  # whether the user's array was (time,)
     placed: Placed
@@ -43,30 +40,26 @@ class Signal(NamedTuple):
 def read_pair(
     y: ArrayLike,
     u: ArrayLike | None,
-    outputs: tuple[str, ...] | None = None,
-    inputs: tuple[str, ...] | None = None,
+    outputs: Names = None,
+    inputs: Names = None,
     step: TimeStep | None = None,
     steps: int = 0,
 ) -> tuple[Signal, Signal | None]:
     """Outputs and inputs whose row t is the same time, their columns in the order of the names."""
     y, u = _dated(y, outputs), _dated(u, inputs)
-    at_y, at_u = place_together(y, u, step, steps)
+    at_y, at_u = time_index.place_together(y, u, step, steps)
     return _read(y, "y", outputs, at_y), None if u is None else _read(u, "u", inputs, at_u)
 
 
 def read_signal(
-    x: ArrayLike,
-    name: str,
-    names: tuple[str, ...] | None,
-    step: TimeStep | None = None,
-    by_time: bool = True,
+    x: ArrayLike, name: str, names: Names, step: TimeStep | None = None, by_time: bool = True
 ) -> Signal:
     """One signal alone, its columns in the order of the names."""
     x = _dated(x, names)
-    return _read(x, name, names, place_alone(x, name, step) if by_time else Placed())
+    return _read(x, name, names, time_index.place_alone(x, name, step) if by_time else Placed())
 
 
-def read_sample(x: ArrayLike, name: str, names: tuple[str, ...] | None) -> Any:
+def read_sample(x: ArrayLike, name: str, names: Names) -> Any:
     """One sample as an array () or (channels,). A DataFrame's row or a dict is matched by name."""
     if _columns(x) is not None and len(x) == 1:
         x = read_signal(x, name, names, by_time=False).values[0]
@@ -107,7 +100,7 @@ def _columns(x: Any) -> list[Any] | None:
     return next(map(list, found), None)
 
 
-def _dated(x: Any, names: tuple[str, ...] | None) -> Any:
+def _dated(x: Any, names: Names) -> Any:
     """A table's one column of times as its index, unless it has an index or must be read whole."""
     if (columns := _columns(x)) is None:
         return x
@@ -124,7 +117,7 @@ def _dated(x: Any, names: tuple[str, ...] | None) -> Any:
     return x.set_index(times[0]) if len(times) == 1 else x
 
 
-def _read(x: ArrayLike, name: str, names: tuple[str, ...] | None, placed: Placed) -> Signal:
+def _read(x: ArrayLike, name: str, names: Names, placed: Placed) -> Signal:
     if isinstance(x, Recordings):
         raise ValueError(f"{name} is Recordings, but must be one recording. Pass each in turn.")
     if (columns := _columns(x)) is not None:

@@ -60,9 +60,8 @@ def place_together(
             )
         if y_index is None and u_index is None:
             _check_labels(y, u)
-        return _by_position(
-            y, u, _placed(y_index, "y", fitted), _placed(u_index, "u", fitted), steps
-        )
+        at_y, at_u = _placed(y_index, "y", fitted), _placed(u_index, "u", fitted)
+        return _by_position(y, u, at_y, at_u, steps)
     if _kind(y_index) == "time zone":
         u_index = u_index.tz_convert(y_index.tz)
     both = u_index if y_index.isin(u_index).all() else y_index.union(u_index)
@@ -126,9 +125,8 @@ def _time_index(x: ArrayLike, name: str) -> Any:
     if not is_pandas(x, "Series", "DataFrame") or len(x) == 0:
         return None
     levels = [_as_times(x.index.get_level_values(k)) for k in range(x.index.nlevels)]
-    levels = [
-        k for k in levels if k is not None and (len(levels) == 1 or k.dtype.kind not in "iuf")
-    ]
+    alone = len(levels) == 1  # beside others, a level of numbers is only a label
+    levels = [k for k in levels if k is not None and (alone or k.dtype.kind not in "iuf")]
     if not levels:
         return None
     if not (levels[0].is_monotonic_increasing and levels[0].is_unique):

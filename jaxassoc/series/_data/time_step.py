@@ -31,9 +31,8 @@ class TimeStep(NamedTuple):
         sizes = {"year": YEAR, "month": YEAR / 12, "day": DAY, "hour": HOUR, "minute": 60}
         if not self.seconds:
             return f"{self.size:g}"
-        name, size = next(
-            ((k, v) for k, v in sizes.items() if v < 1.1 * self.seconds), ("second", 1)
-        )
+        name = next((name for name, size in sizes.items() if size < 1.1 * self.seconds), "second")
+        size = sizes.get(name, 1)
         count = round(self.seconds / size) if size > DAY else float(f"{self.seconds / size:.3g}")
         return f"{count:g} {name}{'s' * (count != 1)}"
 
@@ -233,9 +232,8 @@ def _ticks(step: TimeStep, index: Any) -> np.ndarray | None:
         fits = np.isin(seconds, slots).all() if slots else np.ptp(seconds) <= 3 * HOUR
         if not (fits and np.is_busday(days, mask).all()):
             return None
-        return np.busday_count(days[0], days, mask) * (len(slots) or 1) + np.searchsorted(
-            slots, seconds
-        )
+        opened = np.busday_count(days[0], days, mask)
+        return opened * (len(slots) or 1) + np.searchsorted(slots, seconds)
     offset = _offset(step)
     grid = index if index.freq == offset else pd.date_range(index[0], index[-1], freq=offset)
     rows = grid.get_indexer(index)

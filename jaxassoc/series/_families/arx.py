@@ -7,20 +7,10 @@ import numpy as np
 
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.regression import MOST_REGRESSORS, Structure, regress
-from jaxassoc.series._search import thresholds
+from jaxassoc.series._search import thresholds, validation
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, TooFew
-from jaxassoc.series._search.validation import (
-    ALL,
-    LONG,
-    SHORT,
-    FoldFit,
-    Validated,
-    Validation,
-    score,
-    simplest,
-    validation,
-)
+from jaxassoc.series._search.validation import ALL, LONG, SHORT, Validated, score, simplest
 
 ORDERS = (1, 2, 3, 4, 6, 9, 13, 18, 26, 36, 48)
 LEAST_ORDER = 3  # that is tried however many channels there are, if the rows allow
@@ -41,7 +31,8 @@ class ARX(Family):
     def train(self, contest: Contest) -> None:
         timeline = contest.timeline
         contest.structures = self._structures(timeline, contest.dead_times, contest.seasons)
-        contest.checks = validation(timeline, max(s.taps.reach for s in contest.structures))
+        reach = max(structure.taps.reach for structure in contest.structures)
+        contest.checks = validation.checks_for(timeline, reach)
         if not (found := linear_models(contest, timeline)):
             raise TooFew(
                 "y has too few measurements in a row to learn from. Give some stretches of at "
@@ -49,12 +40,12 @@ class ARX(Family):
             )
         everywhere = replace(timeline, differenced=np.ones_like(timeline.differenced))
         if others := linear_models(contest, everywhere):
-            wanders = _wanders(contest.checks, found, others)
+            wanders = _wanders(contest, found, others)
             if wanders.any():
                 timeline = replace(timeline, differenced=wanders)
                 found = others if wanders.all() else linear_models(contest, timeline)
         if np.isnan(timeline.y).any():
-            estimates = _estimates(timeline, simplest(found, SHORT)[0].fit)
+            estimates = _estimates(timeline, simplest(found, SHORT)[0])
             timeline = replace(timeline, estimates=estimates)
             found = linear_models(contest, timeline)
         reaches = np.array([each.fit.structure.taps.reach for each in found])
@@ -89,7 +80,7 @@ def linear_models(contest: Contest, timeline: Timeline) -> list[Validated]:
     return [contest.checks.validate(fit) for fit, _ in filter(None, fits)]
 
 
-def _wanders(checks: Validation, levels: list[Validated], changes: list[Validated]) -> np.ndarray:
+def _wanders(contest: Contest, levels: list[Validated], changes: list[Validated]) -> np.ndarray:
     """Which outputs have no mean to return to, as with a trend or an integrator.
 
     Their differences give clearly better long runs, or else about as good ones while the level
@@ -97,11 +88,13 @@ def _wanders(checks: Validation, levels: list[Validated], changes: list[Validate
     """
     of_changes, of_levels = (np.min([c.errors[-1] for c in cs], 0) for cs in (changes, levels))
     ratio = (of_changes + 1e-7) / (of_levels + 1e-7)  # two exact models tie
-    y = np.ma.masked_invalid(checks.timeline.y)
-    means = np.ma.stack([y[checks.timeline.fold == fold].mean(0) for fold in range(FOLDS)])
+    timeline, checks = contest.timeline, contest.checks
+    y = np.ma.masked_invalid(timeline.y)
+    means = np.ma.stack([y[timeline.fold == fold].mean(0) for fold in range(FOLDS)])
     between = (means.var(0) / y.var(0)).filled(0)
     one_way = np.abs(np.sign(np.diff(means, axis=0)).sum(0).filled(0)) == FOLDS - 1
-    still = checks.errors(checks.latest)[checks.leads // 4] < thresholds.STILL
+    latest = timeline.held(timeline.y)[checks.times - 1, None]
+    still = checks.errors(latest)[checks.leads // 4] < thresholds.STILL
     return ratio < np.select(
         [one_way & (between > thresholds.TREND), still | (between > thresholds.SLOW)],
         [thresholds.DIFFERENCES_IF_TREND, thresholds.DIFFERENCES_IF_SLOW],
@@ -109,9 +102,9 @@ def _wanders(checks: Validation, levels: list[Validated], changes: list[Validate
     )
 
 
-def _estimates(timeline: Timeline, fit: FoldFit) -> np.ndarray:
+def _estimates(timeline: Timeline, linear: Validated) -> np.ndarray:
     """Y with a linear model's one-step prediction in each gap that has a past."""
-    net, taps = jax.tree.map(lambda a: a[0, 0], fit.refit()), fit.structure.taps
+    net, taps = jax.tree.map(lambda a: a[0, 0], linear.fit.refit()), linear.fit.structure.taps
     y, (carry, unit, low, high) = timeline.levels.copy(), timeline.frames[False]
     gaps = np.isnan(timeline.y)
     times = np.flatnonzero(gaps.any(axis=1) & (timeline.elapsed >= timeline.needs(taps)))

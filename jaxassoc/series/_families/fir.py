@@ -14,12 +14,10 @@ from jax import Array
 
 from jaxassoc import fir
 from jaxassoc._temporal.loop import descend
-from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.thresholds import LEAST_FOR_LONG_LAGS
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly, rounded_up
-from jaxassoc.series._search.validation import FoldFit
 
 MEMBERS, STEPS = 6, 4000
 PIECE = 96
@@ -67,7 +65,7 @@ class FIR(Family):
     optimizer: optax.GradientTransformation | None = None
     steps: int | None = None
 
-    name, title, builds_on, for_each_layer = "fir", "FIR networks", (ARX,), ("units", "taps")
+    name, title, for_each_layer = "fir", "FIR networks", ("units", "taps")
 
     def reach(self, timeline: Timeline) -> int:
         return 1 + sum(count - 1 for count in self._taps(timeline))
@@ -89,8 +87,7 @@ class FIR(Family):
         rng, timeline = contest.rng, contest.timeline
         outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
         sizes = (outputs + inputs, *np.ravel(self.units).tolist(), outputs)
-        counts = self._taps(timeline)
-        reach = self.reach(timeline)
+        counts, reach = self._taps(timeline), self.reach(timeline)
         taps = Taps(reach, 1, (0,) * inputs)
         members, half = self.members or MEMBERS, max(1, (self.steps or STEPS) // 2)
         optimizer = self.optimizer or _adamw(half)
@@ -107,9 +104,8 @@ class FIR(Family):
         x = np.nan_to_num(x).astype(timeline.dtype)
         folds = np.where(np.isin(np.arange(len(y)), rows), timeline.fold, np.nan)
         folds = timeline.window(folds[:, None], times, offsets)
-        targets = np.where(
-            (offsets[:, None] >= 0) & (folds >= 0), timeline.window(y, times, offsets), np.nan
-        )
+        counted = (offsets[:, None] >= 0) & (folds >= 0)
+        targets = np.where(counted, timeline.window(y, times, offsets), np.nan)
 
         # NumPy draws ahead of the loop: draws inside it would take longer than the gradients.
         fed_back = np.arange(outputs + inputs) < outputs
@@ -140,8 +136,7 @@ class FIR(Family):
             return FirNet(improve(*state, np.full(FOLDS, -1))[0])
 
         name = f"FIR network: {'-'.join(map(str, sizes))}, taps {','.join(map(str, counts))}"
-        trained = timeline.candidate(FirNet(state[0]), taps)
-        contest.enter(FoldFit(self.name, name + timeline.describe(), trained, refit))
+        contest.enter(self.fold_fit(timeline, taps, name, FirNet(state[0]), refit))
 
 
 @cache

@@ -62,10 +62,10 @@ def mean_squares(predictions: Array, targets: Array, mask: Array) -> Array:
     return squares / jnp.maximum(mask.sum(axes), 1) + 1e-10
 
 
-def predict_all(predictor: Predictor, examples: Examples, net: Any, starts: Any) -> Array:
-    """One network's predictions of all the targets."""
+def noise_of(predictor: Predictor, examples: Examples, net: Any, starts: Any) -> Array:
+    """One network's `mean_squares`, on examples whose `folds` are the mask."""
     one = jax.tree_util.Partial(predictor.predict, examples.shared, net)
-    return jax.vmap(one)(starts, *examples.inputs)
+    return mean_squares(jax.vmap(one)(starts, *examples.inputs), examples.targets, examples.folds)
 
 
 def levenberg_marquardt(
@@ -131,11 +131,8 @@ def _linearise(
 
 @jit("predictor")
 def _noises(predictor: Predictor, examples: Examples, like: Any, weights: Any, starts: Any) -> Any:
-    def one(weights: Array, starts: Array) -> Array:
-        predictions = predict_all(predictor, examples, ravel_pytree(like)[1](weights), starts)
-        return mean_squares(predictions, examples.targets, examples.folds)
-
-    return jax.vmap(one)(weights, starts)
+    unravel = ravel_pytree(like)[1]
+    return jax.vmap(lambda w, s: noise_of(predictor, examples, unravel(w), s))(weights, starts)
 
 
 def _normal_equations(n: int, slopes: np.ndarray, errors: np.ndarray) -> list[np.ndarray]:

@@ -1,7 +1,7 @@
 """Neural NARX: tapped delays into one tanh layer, trained one step ahead and then on rollouts."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,6 @@ from jax.flatten_util import ravel_pytree
 from jaxassoc._core.jax import matmul
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.levenberg import Examples, Predictor
-from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.rollouts import ROLLOUT, padded, rollout_examples
 from jaxassoc.series._families.training import Phase, afford, normal, train_folds
 from jaxassoc.series._search.contest import Contest
@@ -82,7 +81,7 @@ class NARX(Family):
     optimizer: optax.GradientTransformation | None = None
     steps: int | None = None
 
-    name, title, builds_on = "narx", "neural NARX", (*Polynomial.builds_on, Polynomial)
+    name, title, builds_on = "narx", "neural NARX", ("arx", "polynomial")
 
     def suits(self, contest: Contest) -> bool:
         return contest.suits_networks
@@ -118,9 +117,8 @@ class NARX(Family):
         outputs, inputs = timeline.y.shape[1], taps.input_lags.size
         reads = taps.outputs * outputs + inputs
         spare = min(len(timeline.measured) * outputs // SAMPLES_PER_WEIGHT, WEIGHTS)
-        units = self.units or int(
-            np.clip((spare - reads * outputs) // (reads + 1 + outputs), *UNITS)
-        )
+        affordable = (spare - reads * outputs) // (reads + 1 + outputs)
+        units = self.units or int(np.clip(affordable, *UNITS))
         weights = (reads + 1) * (units + outputs) + units * outputs
         members, samples = afford(timeline, ONE_STEP, weights, 0, 3)
         draw = normal(rng, timeline, self.members or members)
@@ -136,7 +134,7 @@ class NARX(Family):
         folds = np.broadcast_to(timeline.fold[times, None], targets.shape)
         examples = padded(Examples(None, (past, v), targets, folds))
         name = f"neural NARX: {taps.describe()}, {units} units"
-        return self._fit(timeline, taps, name, *train_folds(nets, examples, ONE_STEP, self))
+        return self.fold_fit(timeline, taps, name, *train_folds(nets, examples, ONE_STEP, self))
 
     def _on_rollouts(self, timeline: Timeline, fit: FoldFit) -> FoldFit:
         (taps, name), nets = fit.structure, fit.folds.nets
@@ -149,8 +147,4 @@ class NARX(Family):
         examples = rollout_examples(timeline, taps, settle, 0, steps, steps, samples)
         nets = jax.tree.map(lambda a: a[:, : self.members or kept], nets)
         trained = train_folds(nets, examples, ON_ROLLOUTS, self)
-        return self._fit(timeline, taps, f"{name}, on rollouts", *trained)
-
-    def _fit(self, timeline: Timeline, taps: Taps, name: str, nets: Any, refit: Any) -> FoldFit:
-        folds, full = timeline.candidate(nets, taps), name + timeline.describe()
-        return FoldFit(self.name, full, folds, refit, structure=(taps, name))
+        return self.fold_fit(timeline, taps, f"{name}, on rollouts", *trained)

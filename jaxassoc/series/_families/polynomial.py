@@ -6,8 +6,8 @@ from math import comb
 import numpy as np
 
 from jaxassoc._core.inputs import check_option
-from jaxassoc.series._data.roots import bends, to_roots
-from jaxassoc.series._families.arx import ARX, linear_models
+from jaxassoc.series._data.scaling import bends, to_roots
+from jaxassoc.series._families.arx import linear_models
 from jaxassoc.series._families.base import MOST_WEIGHTS, Family, check_size
 from jaxassoc.series._families.regression import MOST_REGRESSORS, Structure, regress
 from jaxassoc.series._search.contest import Contest
@@ -31,7 +31,7 @@ class Polynomial(Family):
     lags: int | None = None
     degree: int | None = None
 
-    name, title, builds_on = "polynomial", "polynomial models", (ARX,)
+    name, title = "polynomial", "polynomial models"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxassoc.series._families.base import check_size
 from jaxassoc.series._families.levenberg import Examples, Learned, Predictor, levenberg_marquardt
-from jaxassoc.series._families.training import NO_FOLD, check_weights, stacked
+from jaxassoc.series._families.training import NO_FOLD, stacked
 from jaxassoc.series._search import thresholds
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import FOLDS
@@ -57,7 +58,7 @@ def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan], as_fit: 
     tried: list[tuple[float, Plan, list[Learned]]] = []
     errors, hopeless = contest.least_errors, True
     for plan in plans:
-        check_weights(plan.weights)
+        check_size(plan.weights)
         field, folds = run(plan, plan.stages[0], FOLDS - 1, []), plan.stages[0].examples.folds
         count, loss = max(np.sum((folds >= 0) & (folds < FOLDS - 1)), 1), field[0].loss
         if tried and not hopeless and loss >= tried[-1][2][0].loss:
@@ -93,4 +94,4 @@ def race(contest: Contest, predictor: Predictor, plans: Iterable[Plan], as_fit: 
     def refit() -> Any:
         return finished([run(plan, final._replace(iterations=REFIT), NO_FOLD, field)[: len(last)]])
 
-    return plan.name + contest.timeline.describe(), finished([*others, last]), refit
+    return plan.name, finished([*others, last]), refit

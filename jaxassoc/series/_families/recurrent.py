@@ -9,14 +9,12 @@ import optax
 from jax import Array
 
 from jaxassoc._core.jax import matmul
-from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.rollouts import ROLLOUT, rollout_examples
 from jaxassoc.series._families.training import Phase, afford, normal, train_folds
 from jaxassoc.series._search.contest import Contest, has_room
 from jaxassoc.series._search.thresholds import LONG_DATA
 from jaxassoc.series._search.timeline import Taps, rounded_up
-from jaxassoc.series._search.validation import FoldFit
 
 PHASE = Phase(ROLLOUT, iterations=50, decay=30, ramp=8)
 LIMITS = (3.0, 10.0, 3.0)
@@ -75,7 +73,7 @@ class Recurrent(Family):
     optimizer: optax.GradientTransformation | None = None
     steps: int | None = None
 
-    name, title, builds_on = "recurrent", "recurrent networks", (ARX,)
+    name, title = "recurrent", "recurrent networks"
 
     def suits(self, contest: Contest) -> bool:
         hope = contest.is_nonlinear or has_room(contest.linear[0].errors)
@@ -92,9 +90,8 @@ class Recurrent(Family):
         weights = (units + inputs + 1) * (units + hidden + outputs) + (hidden + outputs) * units
         members, samples = afford(timeline, PHASE, weights, units + outputs, 6, overlap=3)
         # With few members, a fold's errors say more of their luck than of the final ensemble.
-        draw = normal(
-            contest.rng, timeline, self.members or (2 * members if members > 2 else members)
-        )
+        members = self.members or (2 * members if members > 2 else members)
+        draw = normal(contest.rng, timeline, members)
         readout = draw(0.5, units + inputs + 1, outputs)
         nets = RecurrentNet(
             draw(0.3, units, units + hidden),
@@ -111,5 +108,4 @@ class Recurrent(Family):
         examples = rollout_examples(timeline, taps, settle, settle, steps, steps // 2, samples)
         nets, refit = train_folds(nets, examples, PHASE, self)
         name = ", ".join(filter(None, [f"recurrent: {units} units", taps.describe()]))
-        folds = timeline.candidate(nets, taps, lags=settle)
-        contest.enter(FoldFit(self.name, name + timeline.describe(), folds, refit))
+        contest.enter(self.fold_fit(timeline, taps, name, nets, refit, lags=settle))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxassoc._core.jax import matmul
-from jaxassoc.series._data.roots import from_roots
+from jaxassoc.series._data.scaling import from_roots
 from jaxassoc.series._model.committee import Candidate
 from jaxassoc.series._search.thresholds import CLEAR_EFFECT
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly
@@ -146,9 +146,8 @@ def _ridge_paths(grams: np.ndarray, outputs: int, penalty: Any) -> np.ndarray:
     mean = grams[:, :1, 1:] / count
     covariance = grams[:, 1:, 1:] / count - mean.mT * mean
     size = np.sqrt(np.maximum(covariance.diagonal(0, 1, 2)[:, :-outputs, None], 1))
-    values, vectors = np.linalg.eigh(
-        (covariance[:, :-outputs, :-outputs] + penalty) / size / size.mT
-    )
+    penalised = covariance[:, :-outputs, :-outputs] + penalty
+    values, vectors = np.linalg.eigh(penalised / size / size.mT)
     vectors = vectors / size
     along = (vectors.mT @ covariance[:, :-outputs, -outputs:])[:, :, None]
     along = along / (np.abs(values)[..., None] + RIDGES)[..., None]
@@ -175,7 +174,7 @@ def _runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validati
         a[:, 0].astype(float) for a in (nets.feedback, nets.input, nets.products)
     )
     net = PolynomialNet(feedback, inputs, nets.bias, nets.terms[0, 0], products)
-    past = np.nan_to_num(checks.past(timeline.filled, taps.outputs)[:, :, ::-1])
+    past = np.nan_to_num(checks.window(timeline.filled, -taps.outputs)[:, :, ::-1])
     past = past.reshape(*past.shape[:2], -1)
     u, lags, z = checks.inputs(taps.reach), taps.input_lags, []
     u = np.nan_to_num(u).reshape(*u.shape[:2], u.shape[2] * u.shape[3])
@@ -184,8 +183,8 @@ def _runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validati
         z.append(net.predict(past, u[..., taken + t * lags.shape[1]])[1].clip(low, high))
         past = net.observe(past, z[-1], z[-1])
     steps = unit * np.stack(z, axis=2)
-    y = np.where(carry, np.nan_to_num(checks.past(timeline.levels, 1)) + steps.cumsum(2), steps)
-    return from_roots(np, timeline.bend, y) if timeline.bend.any() else y
+    y = np.where(carry, np.nan_to_num(checks.window(timeline.levels, -1)) + steps.cumsum(2), steps)
+    return from_roots(np, timeline.bend, y)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Runs of a network over windows of the data, and their slopes by its weights."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
@@ -47,16 +46,11 @@ def rollout(step: Callable[..., Any], first: Callable[..., Any]) -> Predictor:
     return Predictor(predict, linearise)
 
 
-def _measured_then_free(frame: Any, net: Any, state: Any, *row: Array) -> tuple[Any, Array]:
-    state, (prediction, _) = member_step(frame, net, state, *row)
-    return state, prediction
-
-
 def _blank(net: Any, start: Array) -> Any:
     return net.initial_state(), jnp.zeros_like(net.readout[0])
 
 
-ROLLOUT = rollout(_measured_then_free, _blank)
+ROLLOUT = rollout(member_step, _blank)
 
 
 def windows(
@@ -88,10 +82,8 @@ def rollout_examples(
 def padded(examples: Examples) -> Examples:
     """With more examples that have no targets, so that other lengths share the programs."""
     count = len(examples.targets)
-    rows = np.arange(rounded_up(count))
-    inputs, targets, folds = jax.tree.map(
-        partial(np.take, indices=rows % count, axis=0), examples[1:]
-    )
+    rows = np.arange(rounded_up(count)) % count
+    inputs, targets, folds = jax.tree.map(lambda a: np.take(a, rows, axis=0), examples[1:])
     folds[count:] = -1
     return Examples(examples.shared, inputs, targets, folds)
 

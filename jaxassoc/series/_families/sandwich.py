@@ -12,7 +12,6 @@ from jax.flatten_util import ravel_pytree
 
 from jaxassoc import fir
 from jaxassoc._core.jax import matmul
-from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.levenberg import Examples, Learned, Predictor
 from jaxassoc.series._families.race import Plan, Stage, race
@@ -114,7 +113,7 @@ class Sandwich(Family):
     units: int | None = None
     members: int | None = None
 
-    name, title, builds_on = "sandwich", "FIR sandwich", (ARX,)
+    name, title = "sandwich", "FIR sandwich"
 
     def reach(self, timeline: Any) -> int:
         return self.taps or 1
@@ -132,9 +131,9 @@ class Sandwich(Family):
 
         def as_fit(name: str, nets: SandwichNet, refit: Any) -> FoldFit:
             present = Taps(0, 1, (0,) * timeline.u.shape[1])
-            folds = timeline.candidate(nets, present, lags=_settling(nets))
-            run = partial(compiled_runs, memory=nets.first.shape[2] + nets.last.shape[2] - 2)
-            return FoldFit(self.name, name, folds, refit, run)
+            fit = self.fold_fit(timeline, present, name, nets, refit, lags=_settling(nets))
+            memory = nets.first.shape[2] + nets.last.shape[2] - 2
+            return fit._replace(run=partial(compiled_runs, memory=memory))
 
         if won := race(contest, FREE_RUN, plans, as_fit):
             contest.enter(as_fit(*won))

@@ -10,7 +10,6 @@ from jax import Array, lax
 
 from jaxassoc._core.jax import everywhere, jit, matmul
 from jaxassoc._core.loops import scan
-from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.levenberg import Examples, Learned
 from jaxassoc.series._families.race import Plan, Stage, race
@@ -124,7 +123,7 @@ class StateSpace(Family):
     units: int | None = None
     members: int | None = None
 
-    name, title, builds_on = "state_space", "state-space networks", (ARX,)
+    name, title = "state_space", "state-space networks"
 
     def reach(self, timeline: Timeline) -> int:
         return self.order or 1
@@ -152,8 +151,8 @@ class StateSpace(Family):
             def drifting(nets: Any) -> Any:
                 return nets._replace(drift=share * nets.drift)
 
-            folds = timeline.candidate(drifting(nets), taps, lags=nets.drift.shape[-1] + 2)
-            return FoldFit(self.name, name, folds, lambda: drifting(refit()))
+            folds, lags = drifting(nets), nets.drift.shape[-1] + 2
+            return self.fold_fit(timeline, taps, name, folds, lambda: drifting(refit()), lags)
 
         if won := race(contest, FREE_RUN, (self._plan(contest, taps, n) for n in orders), as_fit):
             fits = [contest.checks.validate(as_fit(*won, share=share)) for share in DRIFTS]
@@ -205,10 +204,8 @@ class StateSpace(Family):
         kept = min(KEPT, count)
         if integrates and order == outputs:  # each drifts its own way, and their median least
             count = kept = self.members or INTEGRATOR_STARTS
-        stages = [
-            stage(lengths[0], 30, count),
-            *(stage(n, 40, kept) for n in lengths[1:] or lengths),
-        ]
+        stages = [stage(lengths[0], 30, count)]
+        stages += [stage(length, 40, kept) for length in lengths[1:] or lengths]
         name = f"state space: order {order}, {units} units, {taps.describe()}"
         weights = move.size + readout.size + (order + 1) * units
         return Plan(name, weights, stages, start, DECAY, observed)

@@ -1,5 +1,6 @@
 """Training ensembles of small networks on each fold, within a fixed budget."""
 
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -9,16 +10,9 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxassoc._temporal.loop import descend
+from jaxassoc.series._families import levenberg
 from jaxassoc.series._families.base import check_size
-from jaxassoc.series._families.levenberg import (
-    Examples,
-    Learned,
-    Predictor,
-    levenberg_marquardt,
-    mean_squares,
-    objective,
-    predict_all,
-)
+from jaxassoc.series._families.levenberg import Examples, Learned, Predictor, levenberg_marquardt
 from jaxassoc.series._search.timeline import FOLDS, Timeline
 
 WORK = 5e10
@@ -41,19 +35,13 @@ def afford(
     timeline: Timeline, phase: Phase, weights: int, states: int, members: int, overlap: int = 1
 ) -> tuple[int, int]:
     """The members of each fold, and the samples, that one phase's share of arithmetic allows."""
-    check_weights(weights)
+    check_size(weights)
     outputs, samples = timeline.y.shape[1], overlap * len(timeline.measured)
     each = weights * (outputs * weights + 5 * (states + outputs) * (states + 8))
     share = WORK * np.clip(len(timeline.measured) / 2000, 1, 2.5)
     affordable = int(share / (FOLDS * phase.iterations * each))
     members = int(np.clip(affordable // samples, 1, members))
     return members, max(affordable // members, LEAST_EXAMPLES)
-
-
-def check_weights(weights: int) -> None:
-    """Refuse a network that is too large for Levenberg–Marquardt."""
-    remedy = "Lower its sizes, or use series.FIR for a large network."
-    check_size(weights, "weights in each network", remedy)
 
 
 def stacked(nets: list[list[Any]]) -> Any:
@@ -71,14 +59,11 @@ def train_folds(nets: Any, examples: Examples, phase: Phase, family: Any) -> tup
     steps = family.steps or (phase.iterations if family.optimizer is None else OPTAX_STEPS)
     no_starts = np.zeros((len(examples.targets), 0), examples.targets.dtype)
 
-    def improve(nets: Any, index: Any, left_out: int, steps: int, ramp: int) -> Learned:
-        net = jax.tree.map(lambda a: a[index], nets)
+    def improve(net: Any, fold: int, steps: int, ramp: int) -> Learned:
         if family.optimizer is None:
-            start = Learned(net, no_starts)
-            return levenberg_marquardt(
-                phase.predictor, examples, left_out, start, phase.decay, steps, ramp
-            )
-        mask = ((examples.folds >= 0) & (examples.folds != left_out)).astype(no_starts.dtype)
+            start, decay = Learned(net, no_starts), phase.decay
+            return levenberg_marquardt(phase.predictor, examples, fold, start, decay, steps, ramp)
+        mask = ((examples.folds >= 0) & (examples.folds != fold)).astype(no_starts.dtype)
         data = examples._replace(folds=mask), no_starts
         done = descend(_gradient, phase, net, None, data, family.optimizer, None, steps, False)
         return Learned(done.params, no_starts, np.nan_to_num(done.losses[-1], nan=np.inf))
@@ -86,27 +71,24 @@ def train_folds(nets: Any, examples: Examples, phase: Phase, family: Any) -> tup
     members, best = nets.bias.shape[1], []
     kept = -(-2 * members // 3)
     for fold in range(FOLDS):
-        learned = [improve(nets, (fold, m), fold, steps, phase.ramp) for m in range(members)]
+        field = [jax.tree.map(itemgetter((fold, m)), nets) for m in range(members)]
+        learned = [improve(net, fold, steps, phase.ramp) for net in field]
         best.append([each.net for each in sorted(learned, key=lambda each: each.loss)[:kept]])
-    nets = stacked(best)
 
     def refit() -> Any:
-        def further(index: tuple[int, int]) -> Any:
-            return improve(nets, index, NO_FOLD, max(1, steps // 2), 0).net
+        half = max(1, steps // 2)
+        return stacked([[improve(net, NO_FOLD, half, 0).net for net in fold] for fold in best])
 
-        return stacked([[further((fold, m)) for m in range(kept)] for fold in range(FOLDS)])
-
-    return nets, refit
+    return stacked(best), refit
 
 
 def _gradient(phase: Phase, net: Any, state: None, data: Any, step: Array) -> Any:
     examples, starts = data
 
     def loss(net: Any) -> Array:
-        predictions = predict_all(phase.predictor, examples, net, starts)
-        noise = mean_squares(predictions, examples.targets, examples.folds)
+        noise = levenberg.noise_of(phase.predictor, examples, net, starts)
         penalty = phase.decay * jnp.sum(ravel_pytree(net)[0] ** 2)
-        return objective(jnp, noise, examples.folds, penalty)
+        return levenberg.objective(jnp, noise, examples.folds, penalty)
 
     return state, *jax.value_and_grad(loss)(net)
 

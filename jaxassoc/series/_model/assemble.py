@@ -7,7 +7,6 @@ import jax
 import numpy as np
 
 from jaxassoc.series._data.backends import cast
-from jaxassoc.series._data.roots import FLOOR
 from jaxassoc.series._data.scaling import Scaling, encode
 from jaxassoc.series._families.regression import PolynomialNet
 from jaxassoc.series._model.at_once import running_mean
@@ -16,7 +15,7 @@ from jaxassoc.series._model.intervals import DEVIATES, Caution, Intervals, calib
 from jaxassoc.series._model.model import Model, ValidationErrors
 from jaxassoc.series._model.running import predictions
 from jaxassoc.series._model.watch import Watch
-from jaxassoc.series._search.selection import Found
+from jaxassoc.series._search.search import Found
 from jaxassoc.series._search.thresholds import RESERVE
 from jaxassoc.series._search.timeline import FOLDS, Timeline
 from jaxassoc.series._smoothers.fit import Smoothed, sharpness
@@ -85,7 +84,7 @@ def assemble(
     non_negative = np.nanmin(timeline.y, axis=0) >= zero
     non_negative &= ~found.timeline.differenced if found and inputs else True
     rate = _growth(found if inputs or not smoothed else None)  # the smoothers hold it back
-    intervals = _intervals(timeline, found, smoothed, share, zero)._replace(
+    intervals = _intervals(timeline, found, smoothed, share)._replace(
         non_negative=non_negative,
         caution=Caution(limits, _range(timeline.u), error, np.array(float(lags)), memory, rate),
     )
@@ -150,21 +149,14 @@ def _errors(
 
 
 def _intervals(
-    timeline: Timeline,
-    found: Found | None,
-    smoothed: Smoothed | None,
-    share: np.ndarray,
-    zero: np.ndarray,
+    timeline: Timeline, found: Found | None, smoothed: Smoothed | None, share: np.ndarray
 ) -> Intervals:
     """The widths of both kinds, mixed as their forecasts are."""
     samples, leads = len(timeline.measured), np.arange(1, len(share) + 1)[:, None]
-    bend = found.bend if found else 0 * zero
+    bend = found.bend if found else np.zeros(share.shape[1])
     if smoothed:
-        # On logarithms, errors grow with the level. This bend is the same near the mean.
-        most = (1 - FLOOR) / np.maximum(-np.nanmin(timeline.y, axis=0), 1e-9)
-        own = np.minimum(2 * smoothed.logs / np.maximum(-zero, 1e-9), most)
-        bend = np.where(share.mean(axis=0) > 0.5, bend, own)
-        ours = calibrate(smoothed.runs, smoothed.truth, samples, np.ones_like(zero), bend)
+        bend = np.where(share.mean(axis=0) > 0.5, bend, smoothed.bend)
+        ours = calibrate(smoothed.runs, smoothed.truth, samples, np.ones_like(bend), bend)
         ours = ours._replace(widths=ours.widths * (1 + (OPTIMISM + leads[..., None]) / samples))
     if not found:
         return ours

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from jaxassoc.series._data.backends import cast
-from jaxassoc.series._data.roots import from_roots, to_roots
+from jaxassoc.series._data.scaling import from_roots, to_roots
 from jaxassoc.series._model.committee import MUTED, SETTLING, Candidate, Committee
 from jaxassoc.series._model.watch import FIRST_ROOM, GROSS, INPUT_ROOM, LARGEST_ERROR, RATE, outside
 

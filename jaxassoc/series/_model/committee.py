@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.loops import scan
-from jaxassoc.series._data.roots import from_roots, to_roots
+from jaxassoc.series._data.scaling import from_roots, to_roots
 from jaxassoc.series._model import watch as watching
 from jaxassoc.series._model.watch import Watch
 from jaxassoc.series._smoothers import kalman
@@ -80,16 +80,10 @@ class Guess(NamedTuple):
     trust: Array  # (outputs,): the factor on its weight
 
 
-def alone(candidate: Candidate, inputs: int, input_lags: int) -> Committee:
-    """A committee of one."""
-    weights = jnp.ones_like(candidate.bend)[None, None]
-    return Committee((candidate,), weights, inputs, input_lags)
-
-
 def member_step(frame: Frame, net: Any, state: Any, y: Array, v: Array, begun: Array) -> Any:
-    """One network's next state, its prediction, and whether that had to be held in range."""
-    state, prediction, held = _predict(jnp, frame, net, state, v)
-    return _observe(jnp, frame, net, state, prediction, y, begun), (prediction, held)
+    """One network's next state, and its prediction of y."""
+    state, prediction, _ = _predict(jnp, frame, net, state, v)
+    return _observe(jnp, frame, net, state, prediction, y, begun), prediction
 
 
 def blank_state(committee: Committee, xp: Any = jnp) -> State:

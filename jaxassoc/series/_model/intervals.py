@@ -7,8 +7,7 @@ import numpy as np
 from jax import lax
 
 from jaxassoc.series._data.backends import cast, numpy_or_jax
-from jaxassoc.series._data.roots import from_roots, to_roots
-from jaxassoc.series._data.scaling import Scaling, decode
+from jaxassoc.series._data.scaling import Scaling, decode, from_roots, to_roots
 from jaxassoc.series._model.watch import outside
 
 DEVIATES = np.linspace(0, 2.5, 11)
@@ -102,9 +101,8 @@ def interval(
     leads = run.lead[None] + xp.arange(1 - len(z), 1, dtype=run.lead.dtype)[:, None]
     # With no past at all, the errors are those of a run that began long ago.
     validated = len(intervals.widths)
-    half = half_widths(
-        xp, intervals, xp.where(run.age[None] > 0, leads, leads + validated), deviate
-    )
+    since = xp.where(run.age[None] > 0, leads, leads + validated)
+    half = half_widths(xp, intervals, since, deviate)
     leads, more = leads.astype(z.dtype), 0.0
     if caution:
         half = half * xp.exp(xp.minimum(caution.rate * xp.maximum(leads - validated, 0), 30))

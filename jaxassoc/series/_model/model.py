@@ -44,8 +44,8 @@ class Model:
         validation: The validation errors, beside those of the baselines.
         names: A description of each candidate, and last of the smoothers.
         lags: The rows of past with which the model is at its best.
-        output_names: The columns of y if it was a DataFrame, or its name if a Series.
-        input_names: The columns of u, if it was a DataFrame.
+        output_names: The columns of y, if it was a DataFrame.
+        input_names: The same for u.
         seasons: The periods that were named or found, in samples.
         time_step: The step of the index of y, if it had one.
         outliers: The (row, channel) of each sample of y that was taken as a gap. Rows count the
@@ -91,10 +91,8 @@ class Model:
             rows.append((f"validation RMSE of {name}, up to lead", *map(str, leads)))
             for label, errors in zip(labels, self.validation, strict=True):
                 if errors is not None and not np.isnan(errors[0, i]):
-                    cells = (
-                        f"{e:.3g}".replace("nan", "") for e in np.asarray(errors)[leads - 1, i]
-                    )
-                    rows.append((f"  {label}", *cells))
+                    cells = [f"{e:.3g}" for e in np.asarray(errors)[leads - 1, i]]
+                    rows.append((f"  {label}", *(cell.replace("nan", "") for cell in cells)))
         width = max(len(row[0]) for row in rows)
         lines = [row[0].ljust(width) + "".join(f"{cell:>10}" for cell in row[1:]) for row in rows]
         facts = [f"outputs={self.outputs}", f"inputs={self.inputs}", f"lags={self.lags}"]

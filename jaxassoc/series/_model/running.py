@@ -20,6 +20,8 @@ CHUNK = 256
 MOST_ROWS_IN_NUMPY = 2048
 """A model that `fit` left in NumPy arrays runs so many rows in NumPy faster than it compiles."""
 
+at_rest = jit()(blank_state)
+
 
 def run_over(
     committee: Committee, state: State | None, y: Any, u: Any, horizon: int = 1
@@ -63,12 +65,6 @@ def run_one(committee: Committee, state: State, y: Any, u: Any) -> tuple[State, 
     if on_device(y, u) or is_traced(z):
         return state, z.astype(float_dtype(*(x for x in (y, u, z) if on_device(x))))
     return state, np.asarray(z).astype(np.float64)
-
-
-@jit()
-def at_rest(committee: Committee) -> State:
-    """`blank_state`, compiled."""
-    return blank_state(committee)
 
 
 def _has_regressions_only(committee: Committee) -> bool:

@@ -71,9 +71,8 @@ def screen(
     moved = xp.abs(y - last) / xp.sqrt(1 + lead.astype(y.dtype)) * (age > 0).astype(y.dtype)
     away = xp.minimum(moved, xp.abs(y - prediction))
     room = GROSS * xp.maximum(watch.step, watched.step)
-    gross = xp.where(age > 0, away > room, outside(xp, watch.range, y) > FIRST_ROOM) & (
-        room < np.inf
-    )
+    far = xp.where(age > 0, away > room, outside(xp, watch.range, y) > FIRST_ROOM)
+    gross = far & (room < np.inf)
     repeats = (watched.skipped > 0) & (y == watched.suspect)
     coded = repeats & (xp.abs(y - last) > ABSURD * room) & (xp.abs(y - watch.zero) > room)
     patience = xp.where(coded, xp.maximum(age, PATIENCE_WITH_A_CODE), PATIENCE)
@@ -88,16 +87,15 @@ def screen(
     squared = xp.minimum((y - prediction) ** 2, 100 * (watched.error + watch.error**2))
     error = watched.error + RATE * xp.where(counts, squared - watched.error, 0)
     last = xp.where(taken, y, last)
-    watched = Watched(
-        last,
-        xp.stack([xp.minimum(watched.range[0], last), xp.maximum(watched.range[1], last)]),
-        xp.where(taken, xp.maximum(0.99 * watched.step, moved), watched.step),
-        xp.where(skip, y, watched.suspect),
-        xp.where(taken, 0, watched.skipped + skip.astype(np.int32)),
-        doubt,
-        listed,
-        error,
-        watched.biases,
+    watched = watched._replace(
+        last=last,
+        range=xp.stack([xp.minimum(watched.range[0], last), xp.maximum(watched.range[1], last)]),
+        step=xp.where(taken, xp.maximum(0.99 * watched.step, moved), watched.step),
+        suspect=xp.where(skip, y, watched.suspect),
+        skipped=xp.where(taken, 0, watched.skipped + skip.astype(np.int32)),
+        doubt=doubt,
+        outliers=listed,
+        error=error,
     )
     return watched, xp.where(taken, y, xp.nan)
 

@@ -6,16 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxassoc.series._search import thresholds
+from jaxassoc.series._search import thresholds, validation
 from jaxassoc.series._search.timeline import FOLDS, Timeline
-from jaxassoc.series._search.validation import (
-    ALL,
-    NEAR,
-    FoldFit,
-    Validated,
-    Validation,
-    report_leads,
-)
+from jaxassoc.series._search.validation import ALL, NEAR, FoldFit, Validated, Validation
 
 
 @dataclass
@@ -41,7 +34,6 @@ class Contest:
         return self.rng.spawn(1)[0]
 
     def require_inputs(self, family: str) -> None:
-        """Refuse a family that has nothing to go by."""
         if not self.dead_times:
             raise ValueError(f"family {family!r} needs an input. Pass u, or name another family.")
 
@@ -58,7 +50,8 @@ class Contest:
     def gain(self, one: Validated, over: np.ndarray | None = None, leads: slice = ALL) -> float:
         """By what factor one beats the linear models, or other errors, where it does best."""
         over = np.min([each.errors for each in self.linear], axis=0) if over is None else over
-        return float(np.max((over / one.errors)[np.array(report_leads(len(over))[leads]) - 1]))
+        rows = np.array(validation.report_leads(len(over))[leads]) - 1
+        return float(np.max((over / one.errors)[rows]))
 
     def trails(self, fit: FoldFit) -> bool:
         """Whether a fit is far behind the candidates so far in the last fold, at every lead."""

@@ -5,9 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from jaxassoc.series._families.regression import Structure, grams
 from jaxassoc.series._search import thresholds
-from jaxassoc.series._search.timeline import FOLDS, Timeline, evenly
+from jaxassoc.series._search.timeline import FOLDS
 from jaxassoc.series._search.validation import EXACT, Validated, Validation
 
 LONGEST_SIMULATION = 4096
@@ -49,37 +48,3 @@ def _long_errors(long: Validation, candidate: Validated) -> np.ndarray:
         drift = np.mean((replace(long, nudge=nudge).runs(candidate.fit) - runs) ** 2, axis=0)
         errors += integrates * drift.cumsum(axis=0) / (t[:, None] + 1)
     return np.nan_to_num(errors, nan=1 / EXACT, posinf=1 / EXACT)
-
-
-def input_limits(timeline: Timeline, linear: Structure) -> np.ndarray:
-    """How far each input is believed, (2, inputs): past its range by as many ranges as evidence.
-
-    That is the Wald statistic of its weights in a linear model, with the other inputs or without.
-    An input that barely moved has weights that are noise, and a large move would multiply them.
-    """
-    (_, outputs), u, size = timeline.y.shape, timeline.held_inputs, linear.size(timeline.y.shape[1])
-    rows = evenly(timeline.rows(linear.taps, size), 8192)
-    gram = grams(timeline, linear, rows).sum(0) / len(rows) + 1e-12 * np.eye(size + outputs)
-    past = size - linear.taps.input_lags.size
-    channel = np.r_[np.full(past, -1), np.arange(size - past) % u.shape[1]]
-
-    def unexplained(kept: np.ndarray) -> np.ndarray:
-        x = np.flatnonzero(kept)
-        cross = gram[x, size:]
-        explained = np.sum(cross * np.linalg.solve(gram[np.ix_(x, x)], cross), axis=0)
-        return np.maximum(np.diag(gram)[size:] - explained, EXACT)
-
-    by_all, by_none = unexplained(channel < np.inf), unexplained(channel < 0)
-    gains = [
-        np.max(
-            [
-                unexplained(channel != i) / by_all,
-                by_none / unexplained((channel < 0) | (channel == i)),
-            ]
-        )
-        for i in range(u.shape[1])
-    ]
-    wald = (np.array(gains) - 1) * max(len(rows) - size, 0)
-    evidence = np.maximum(wald - 2 * linear.taps.inputs - thresholds.CLEAR_EFFECT, 1)
-    room = np.ptp(u, axis=0) * evidence
-    return np.stack([u.min(axis=0) - room, u.max(axis=0) + room]).astype(timeline.dtype)

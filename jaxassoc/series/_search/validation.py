@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxassoc._core.jax import jit
-from jaxassoc.series._model.committee import Candidate, alone, blank_state, run
+from jaxassoc.series._model.committee import Candidate, Committee, blank_state, run
 from jaxassoc.series._search.thresholds import SIMPLER
 from jaxassoc.series._search.timeline import FOLDS, Timeline, evenly, rounded_up
 
@@ -26,7 +27,7 @@ EXACT = 1e-10
 def compiled_runs(candidate: Candidate, checks: "Validation", memory: int = 0) -> np.ndarray:
     """Any networks' runs, after a past of their lags or `memory`, by the step that forecasts."""
     past, inputs = rounded_up(max(int(candidate.lags), memory) + WARM_UP), checks.timeline.u
-    y, u = checks.past(checks.timeline.y, past), checks.inputs(past)
+    y, u = checks.window(checks.timeline.y, -past), checks.inputs(past)
     count, steps = y.shape[1], past + checks.leads
 
     def padded(x: np.ndarray) -> np.ndarray:
@@ -68,14 +69,10 @@ class Validation:
     leads: int
     nudge: Any = 0.0  # added to the inputs of every run, (leads, 1)
 
-    def window(self, x: np.ndarray, first: int, last: int) -> np.ndarray:
+    def window(self, x: np.ndarray, first: int, last: int = 0) -> np.ndarray:
         """The rows of x around each start, (folds, starts, last − first, channels)."""
         rows = self.timeline.window(x, np.maximum(self.times - 1, 0), np.arange(first, last) + 1)
         return rows.reshape(FOLDS, len(rows) // FOLDS, *rows.shape[1:])
-
-    def past(self, x: np.ndarray, rows: int) -> np.ndarray:
-        """The rows of x before each start."""
-        return self.window(x, -rows, 0)
 
     def inputs(self, rows: int) -> np.ndarray:
         """The inputs of each run, after so many rows of their past."""
@@ -91,19 +88,12 @@ class Validation:
         own &= self.times.reshape(FOLDS, -1, 1, 1) > 0
         return np.concatenate(np.where(own, self.window(self.timeline.y, 0, self.leads), np.nan))
 
-    @cached_property
-    def latest(self) -> np.ndarray:
-        """The last value known, (runs, 1, outputs)."""
-        return self.timeline.held(self.timeline.y)[self.times - 1, None]
-
     def runs(self, fit: FoldFit, nets: Any = None) -> np.ndarray:
         """The free runs of a fit's folds, or of its refit, from every start."""
-        return np.concatenate(
-            fit.run(fit.folds if nets is None else fit.folds._replace(nets=nets), self)
-        )
+        candidate = fit.folds if nets is None else fit.folds._replace(nets=nets)
+        return np.concatenate(fit.run(candidate, self))
 
     def validate(self, fit: FoldFit) -> Validated:
-        """Run a fit's folds, and score them."""
         runs = self.runs(fit)
         return Validated(fit, runs, self.errors(runs))
 
@@ -115,7 +105,7 @@ class Validation:
         return np.where(np.isfinite(mean), mean + EXACT, np.inf)
 
 
-def validation(timeline: Timeline, lags: int) -> Validation:
+def checks_for(timeline: Timeline, lags: int) -> Validation:
     """The runs that judge every candidate. Each has more than `lags` rows of past."""
     times = timeline.measured[timeline.elapsed[timeline.measured] >= lags + 1]
     after_a_measurement = np.isin(times - 1, timeline.measured)
@@ -153,7 +143,8 @@ def simplest(validated: list[Validated], *leads: slice) -> list[Validated]:
 @jit("input_lags")
 def _runs(folds: Candidate, y: Any, u: Any, input_lags: int) -> Array:
     def one(nets: Any, y: Array, u: Array) -> Array:
-        committee = alone(folds._replace(nets=nets), u.shape[-1], input_lags)
+        weights = jnp.ones_like(folds.bend)[None, None]
+        committee = Committee((folds._replace(nets=nets),), weights, u.shape[-1], input_lags)
         return run(committee, blank_state(committee), y, u)[1]
 
     return jax.vmap(jax.vmap(one, (None, 0, 0)))(folds.nets, y, u)

@@ -1,5 +1,6 @@
-"""The kinds of smoother, their matrices, and their free runs along a recording."""
+"""The kinds of smoother, their matrices, their free runs, and the best setting of each."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ LEVEL = [Setting(gain) for gain in GAINS]
 DRIFT = [Setting(gain, damping=1) for gain in GAINS]
 DAMPED = [Setting(g, s, d) for g in (0.1, 0.35, 0.8, 1) for s in (0.1, 0.4) for d in (0.85, 0.96)]
 MEAN = [Setting(0.02, fading=fading) for fading in (0.01, 0.4, 0.7, 0.9)]
+LEAST_FOR_MEAN, FIRST_START = 48, 3  # samples
 
 
 def priors(fit: Waves, inputs: int) -> np.ndarray:
@@ -82,3 +84,16 @@ def free_runs(
         ahead = u[np.minimum(starts[:, None] + np.arange(leads), len(u) - 1)]
         z += np.einsum("sli,fois->slfo", ahead, x[..., own:, :])
     return kalman.from_logs(np, smoothers.logs, z)
+
+
+def tuned(y: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """Of each kind and for each column, the setting that best predicts one step ahead."""
+    kinds = [LEVEL, DRIFT, DAMPED] + [MEAN] * (len(y) >= LEAST_FOR_MEAN)
+    every = np.array([setting for kind in kinds for setting in kind])
+    settings = np.repeat(every[:, None], y.shape[1], axis=1)
+    plain = filters(settings, priors, Seasons(), 0, np.ones((3, y.shape[1])))
+    starts = np.arange(min(FIRST_START, len(y) - 1), len(y))
+    predictions = free_runs(plain, y, np.zeros((len(y), 0)), starts, 1)[:, 0]
+    errors = np.nansum(np.abs(predictions - y[starts, None]), axis=0)
+    edges = np.cumsum([0, *map(len, kinds)])
+    return every[[a + errors[a:b].argmin(0) for a, b in pairwise(edges)]]

@@ -2,30 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxassoc.series._data.scaling import FLOOR
 from jaxassoc.series._search.timeline import Timeline, evenly
 from jaxassoc.series._smoothers import kalman
-from jaxassoc.series._smoothers.filters import (
-    DAMPED,
-    DRIFT,
-    LEVEL,
-    MEAN,
-    filters,
-    free_runs,
-    priors,
-)
+from jaxassoc.series._smoothers.filters import FIRST_START, filters, free_runs, priors, tuned
 from jaxassoc.series._smoothers.kalman import Smoothers
 from jaxassoc.series._smoothers.seasons import Seasons, find_seasons, fit_waves, regressors
 
 ROWS, MOST_ROWS, ROWS_FOR_GAINS = 4096, 32768, 1024
 """The newest rows that are read: usually, to hold three long seasons, and to choose the gains."""
-MOST_STARTS, FIRST_START = 384, 3
+MOST_STARTS = 384
 SEASON_GAINS = (0.02, 0.5)
-LEAST_FOR_LOGS, LEAST_FOR_MEAN = 10, 48
+LEAST_FOR_LOGS = 10
 LEAST_WEIGHT = 0.02
 
 
@@ -37,7 +29,7 @@ class Smoothed(NamedTuple):
     runs: np.ndarray
     truth: np.ndarray
     starts: np.ndarray
-    logs: np.ndarray  # (outputs,): the weight of the filters on logarithms
+    bend: np.ndarray  # (outputs,): of the square-root scale on which their errors are even
 
 
 def sharpness(samples: int) -> float:
@@ -59,9 +51,8 @@ def seasons_of(
     """The seasons of the longest recording."""
     rows = _longest(timeline, named or calendar)
     u = timeline.held_inputs[rows][:, : max(len(rows) // 8, 1)]
-    return find_seasons(
-        _levelled(_interpolated(timeline.y[rows]), shifts[rows]), u, named, calendar
-    )
+    y = _levelled(_interpolated(timeline.y[rows]), shifts[rows])
+    return find_seasons(y, u, named, calendar)
 
 
 def fit_smoothers(
@@ -76,13 +67,11 @@ def fit_smoothers(
     adjusted = z - regressors(seasons.frequencies, u)[:, 1:] @ fit.weights[1:]
     adjusted[np.tile(np.isnan(y), len(scales))] = np.nan
     prior = priors(fit, u.shape[1])
-    settings = _best_settings(adjusted[-min(ROWS_FOR_GAINS, len(rows)) :], prior[:1])
-    scaled = zip(
-        *(np.split(a, len(scales), axis=1) for a in (settings, prior)), scales, strict=True
-    )
+    settings = tuned(adjusted[-min(ROWS_FOR_GAINS, len(rows)) :], prior[:1])
+    by_scale = [np.split(a, len(scales), axis=1) for a in (settings, prior)]
     parts = [
         filters(settings, prior, seasons, gain, logs)
-        for settings, prior, logs in scaled
+        for settings, prior, logs in zip(*by_scale, scales, strict=True)
         for gain in SEASON_GAINS[: 1 + bool(seasons.frequencies)]
     ]
     smoothers = _each_filter(parts[0], lambda k, axis: np.concatenate([p[k] for p in parts], axis))
@@ -94,9 +83,8 @@ def fit_smoothers(
         own = starts[timeline.recording[starts] == recording]
         first = max(own[0] - timeline.elapsed[own[0]], timeline.measured[-1] - memory)
         part = slice(first, np.searchsorted(timeline.recording, recording, "right"))
-        runs.append(
-            free_runs(smoothers, timeline.y[part], timeline.held_inputs[part], own - first, leads)
-        )
+        y, u = timeline.y[part], timeline.held_inputs[part]
+        runs.append(free_runs(smoothers, y, u, own - first, leads))
     runs = np.concatenate(runs)
     truth = split(timeline, shifts).window(timeline.y, starts, np.arange(leads))
 
@@ -113,7 +101,10 @@ def fit_smoothers(
     name = "smoothers: level, trend" + ", seasons" * bool(seasons.frequencies)
     name += ", inputs" * bool(u.shape[1]) + ", logs" * bool(logs.any())
     runs = np.maximum((runs[:, :, kept] * weights).sum(2), floor)
-    return Smoothed(smoothers, name, runs, truth, starts, logs)
+    # On logarithms, errors grow with the level. This bend is the same near the mean.
+    most = (1 - FLOOR) / np.maximum(-np.nanmin(timeline.y, axis=0), 1e-9)
+    bend = np.minimum(2 * logs / np.maximum(-zero, 1e-9), most)
+    return Smoothed(smoothers, name, runs, truth, starts, bend)
 
 
 def _each_filter(like: Smoothers, function: Callable[[int, int], Any]) -> Smoothers:
@@ -142,9 +133,8 @@ def _starts(timeline: Timeline, shifts: np.ndarray, seasons: Seasons, memory: in
     past = times - times[np.searchsorted(recording, recording)]
     least = min(max(seasons.periods, default=0) + FIRST_START, np.median(past))
     shifted = np.convolve(shifts.any(axis=1), np.ones(FIRST_START))[times] > 0
-    return evenly(
-        times[(past >= least) & ~shifted], min(MOST_STARTS, 16 + 2048 // timeline.y.shape[1])
-    )
+    most = min(MOST_STARTS, 16 + 2048 // timeline.y.shape[1])
+    return evenly(times[(past >= least) & ~shifted], most)
 
 
 def _interpolated(x: np.ndarray) -> np.ndarray:
@@ -167,16 +157,3 @@ def _scales(y: np.ndarray, zero: np.ndarray) -> list[np.ndarray]:
     mean = np.where(suits, -zero, 1)
     logs = np.where(suits, [1 / mean, least / mean / 2, 4 * most / mean], 1)
     return [plain, logs] if suits.any() else [plain]
-
-
-def _best_settings(y: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Of each kind and for each column, the setting that best predicts one step ahead."""
-    kinds = [LEVEL, DRIFT, DAMPED] + [MEAN] * (len(y) >= LEAST_FOR_MEAN)
-    every = np.array([setting for kind in kinds for setting in kind])
-    settings = np.repeat(every[:, None], y.shape[1], axis=1)
-    plain = filters(settings, priors, Seasons(), 0, np.ones((3, y.shape[1])))
-    starts = np.arange(min(FIRST_START, len(y) - 1), len(y))
-    predictions = free_runs(plain, y, np.zeros((len(y), 0)), starts, 1)[:, 0]
-    errors = np.nansum(np.abs(predictions - y[starts, None]), axis=0)
-    edges = np.cumsum([0, *map(len, kinds)])
-    return every[[a + errors[a:b].argmin(0) for a, b in pairwise(edges)]]

@@ -70,9 +70,8 @@ def observe(
     mean, covariance, usual, count = belief
     h, dot = _readout(xp, smoothers, u), np.matmul if xp is np else matmul
     known, level = ~xp.isnan(y), xp.eye(1, len(h), dtype=h.dtype)[None]
-    error = xp.where(
-        known[None], to_logs(xp, smoothers.logs, xp.where(known, y, 0)) - prediction, 0
-    )
+    z = to_logs(xp, smoothers.logs, xp.where(known, y, 0))
+    error = xp.where(known[None], z - prediction, 0)
     first = xp.where(count[None] > 0, 0, error)  # the first measurement is the level
     error = error - first
 

@@ -41,9 +41,8 @@ def find_seasons(
 ) -> Seasons:
     """The named seasons, or else those that stand out, in columns (time, columns) with no gaps."""
     # Many waves at once show a sharp season, but can also pass for two smooth ones.
-    searches = [
-        _one_by_one(y, u, named, calendar, sharp) for sharp in [True, False][: 1 + (len(y) > 150)]
-    ]
+    ways = [True, False] if len(y) > 150 else [True]
+    searches = [_one_by_one(y, u, named, calendar, sharp) for sharp in ways]
     found, _ = min(searches, key=lambda s: len(y) * s[1].deviance.mean() + 2 * len(s[1].weights))
     return found._replace(periods=tuple(sorted(found.periods)))
 

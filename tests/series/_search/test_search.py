@@ -10,11 +10,10 @@ from scipy.signal import lfilter
 from jaxassoc import series
 from jaxassoc.series._families.regression import Structure, regress
 from jaxassoc.series._search.contest import Contest
-from jaxassoc.series._search.search import search
-from jaxassoc.series._search.selection import weigh
+from jaxassoc.series._search.search import search, weigh
 from jaxassoc.series._search.simulation import simulation_errors
 from jaxassoc.series._search.timeline import Taps, Timeline, rounded_up
-from jaxassoc.series._search.validation import FoldFit, compiled_runs, validation
+from jaxassoc.series._search.validation import FoldFit, checks_for, compiled_runs
 from tests.series.systems import KEY, linear_plant, rmse
 
 
@@ -35,7 +34,7 @@ def test_numpys_validation_runs_are_those_of_the_step_that_forecasts():
     y, u = linear_plant(120)
     timeline = timeline_of(np.c_[y, y.cumsum()] / 5, np.c_[u, normal(120, seed=1)], [False, True])
     fit, _ = regress(timeline, Structure(Taps(2, 3, (0, 4)), 2, 1), "polynomial")
-    checks = validation(timeline, 6)
+    checks = checks_for(timeline, 6)
     known = ~np.isnan(checks.truth)
     expected = np.concatenate(compiled_runs(fit.folds, checks))
     np.testing.assert_allclose(checks.runs(fit)[known], expected[known], atol=2e-3)
@@ -44,8 +43,10 @@ def test_numpys_validation_runs_are_those_of_the_step_that_forecasts():
 def test_a_short_series_with_gaps_compiles_nothing(caplog):
     y = np.exp(0.3 * normal(131, 1))
     y[[40, 41, 90]] = np.nan
+    zero = np.zeros(1)
+    timeline = Timeline(y - 1, y[:, :0], np.zeros(131, int), np.dtype("f"), zero > 0, zero)
     with jax.log_compiles():
-        found = search(None, y - 1, y[:, :0], np.zeros(131, int), np.dtype("f"), None, (12,), False)
+        found = search(None, timeline, {}, (12,), False)
     assert found.names
     assert not caplog.records
 
@@ -115,7 +116,7 @@ def test_a_wide_linear_plant_is_recovered():
 
 def judged(differenced, *faults):
     """The errors of candidates whose runs are the truth plus a fault of the checks."""
-    checks = validation(timeline_of(normal(8000, 1), np.zeros((8000, 1)), [differenced]), 1)
+    checks = checks_for(timeline_of(normal(8000, 1), np.zeros((8000, 1)), [differenced]), 1)
 
     def candidate(fault):
         def run(_, checks):
@@ -151,7 +152,7 @@ def test_a_family_gives_up_only_if_it_trails_in_the_last_fold_at_every_lead(earl
     y, none = np.zeros((96, 1)), np.zeros(1)
     timeline = Timeline(y, y, np.zeros(96, int), np.dtype("f"), none > 0, none)
     contest = Contest(None, timeline, (0,), (), False)
-    contest.checks = checks = validation(timeline, 1)
+    contest.checks = checks = checks_for(timeline, 1)
 
     def erring(early, late):
         runs = np.full((4, len(checks.times) // 4, checks.leads, 1), float(early))

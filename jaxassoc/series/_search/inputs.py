@@ -1,9 +1,11 @@
-"""What the data say about lags before any model is fitted: the dead time of each input."""
+"""What linear regressions say of each input: its dead time, and how far it is to be believed."""
 
 import numpy as np
 
-from jaxassoc.series._search.thresholds import CLEAR_DEAD_TIME
+from jaxassoc.series._families.regression import Structure, grams
+from jaxassoc.series._search.thresholds import CLEAR_DEAD_TIME, CLEAR_EFFECT
 from jaxassoc.series._search.timeline import Taps, Timeline, evenly
+from jaxassoc.series._search.validation import EXACT
 
 LONGEST_DEAD_TIME = 100
 LEAST_ROWS, MOST_ROWS = 40, 4096
@@ -43,3 +45,31 @@ def dead_times(timeline: Timeline) -> tuple[int, ...]:
             gram[:, own] = known.T @ known[:, own]
             gram[own] = gram[:, own].T
     return tuple(dead)
+
+
+def input_limits(timeline: Timeline, linear: Structure) -> np.ndarray:
+    """How far each input is believed, (2, inputs): past its range by as many ranges as evidence.
+
+    That is the Wald statistic of its weights in a linear model, with the other inputs or without.
+    An input that barely moved has weights that are noise, and a large move would multiply them.
+    """
+    outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
+    u, size = timeline.held_inputs, linear.size(outputs)
+    rows = evenly(timeline.rows(linear.taps, size), 8192)
+    gram = grams(timeline, linear, rows).sum(0) / len(rows) + 1e-12 * np.eye(size + outputs)
+    past = size - linear.taps.input_lags.size
+    channel = np.r_[np.full(past, -1), np.arange(size - past) % inputs]
+
+    def unexplained(kept: np.ndarray) -> np.ndarray:
+        x = np.flatnonzero(kept)
+        cross = gram[x, size:]
+        explained = np.sum(cross * np.linalg.solve(gram[np.ix_(x, x)], cross), axis=0)
+        return np.maximum(np.diag(gram)[size:] - explained, EXACT)
+
+    by_all, by_none = unexplained(channel < np.inf), unexplained(channel < 0)
+    together = [unexplained(channel != i) / by_all for i in range(inputs)]
+    alone = [by_none / unexplained((channel < 0) | (channel == i)) for i in range(inputs)]
+    wald = (np.max([together, alone], axis=(0, 2)) - 1) * max(len(rows) - size, 0)
+    evidence = np.maximum(wald - 2 * linear.taps.inputs - CLEAR_EFFECT, 1)
+    room = np.ptp(u, axis=0) * evidence
+    return np.stack([u.min(axis=0) - room, u.max(axis=0) + room]).astype(timeline.dtype)
