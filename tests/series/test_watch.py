@@ -181,6 +181,16 @@ def test_a_series_that_stood_still_is_not_certain_once_it_moves(since):
     assert (got.upper - got.lower).min() > 5
 
 
+@pytest.mark.parametrize("since", [1, 2, 4, 12])
+@pytest.mark.parametrize("pole", [0, 0.7])
+def test_a_glimpse_of_an_inputs_first_move_leaves_a_wide_interval(since, pole):
+    u = (T[:120] >= 100 - since) * 1.0
+    y = 10 + lfilter([3 * (1 - pole)], [1, -pole], u) + 0.1 * noise(120)
+    got = series.forecast(series.fit(KEY, y[:100], u), y[:100], 20, u)
+    assert held(got, y[100:]) >= 0.7
+    assert since < 12 or np.max(got.upper - got.lower) < 3
+
+
 def test_growth_far_beyond_the_data_is_uncertain():
     y = 1.05 ** T[:160] * (1 + 0.02 * noise(160))
     got = ahead(y[:100], 60)

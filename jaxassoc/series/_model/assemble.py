@@ -28,6 +28,8 @@ then, it has earned nothing."""
 LEAST_SHARE = 0.1  # a kind with less than this gives it up to the other
 SHORT = 400
 """A model of so few rows, if it has no networks, stays in NumPy arrays and is run there."""
+GLIMPSE = 4
+"""An input that woke only so many samples before the end is as uncertain as one that never did."""
 OPTIMISM = 4
 """The smoothers' intervals are wider by (this + lead) / samples, since their runs chose them."""
 
@@ -84,10 +86,11 @@ def assemble(
     non_negative = np.nanmin(timeline.y, axis=0) >= zero
     non_negative &= ~found.timeline.differenced if found and inputs else True
     rate = _growth(found if inputs or not smoothed else None)  # the smoothers hold it back
-    intervals = _intervals(timeline, found, smoothed, share)._replace(
-        non_negative=non_negative,
-        caution=Caution(limits, _range(timeline.u), error, np.array(float(lags)), memory, rate),
-    )
+    glimpsed = (timeline.late > 0) & (timeline.late <= GLIMPSE)
+    tried = np.where(glimpsed, np.nanmedian(timeline.u, axis=0), _range(timeline.u))
+    caution = Caution(limits, tried, error, np.array(float(lags)), memory, rate)
+    intervals = _intervals(timeline, found, smoothed, share)
+    intervals = intervals._replace(non_negative=non_negative, caution=caution)
     errors = jax.tree.map(lambda error: error * scalings[0].scale, errors)
     return Model(committee, *scalings, intervals, errors, names, lags, None, None, seasons)
 
