@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype
+from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import as_bits
 
@@ -156,8 +156,9 @@ class Memory(abc.ABC):
     def as_cues(mem: Any, cues: ArrayLike, name: str, *, recurrent: bool = False) -> Array:
         """Rows as long as the input of `mem`, which is checked too."""
         units, cues = Memory.check(mem, recurrent=recurrent).shape[0], as_bits(cues, name)
-        remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
-        check_shape(name, cues, (..., units), remedy)
+        if cues.shape[-1:] != (units,):  # `check_shape` would take a tenth of a small recall
+            remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
+            raise shape_error(name, cues, f"(..., {units})", remedy)
         return cues
 
     def __repr__(self) -> str:
