@@ -7,6 +7,7 @@ For a wide X they write Xᵀ(XXᵀ + λI)⁺ as rowsᵀ · core, with `rows` sha
 from functools import partial, reduce
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -43,31 +44,33 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
         in_range = (squares > jnp.finfo(x.dtype).tiny ** 0.5) | (x == 0).all(0)
         return from_core(wide, core, trusted & in_range.all())
 
-    def by_rotation(gram: Array, x: Array) -> tuple[Array, Array]:
-        rows, core, trusted, dropped = _rotate(x.T if tall else x, gram, ridge, rtol)
-        if tall:
-            trusted &= alike(x)
-        elif any_units:  # what is dropped must be noise in a small column too
-            lost = (rows * rows).sum(0, where=dropped[:, None])
-            trusted &= alike(x) | (lost <= (SUSPECT * rtol) ** 2 * (x * x).sum(0)).all()
+    def by_rotation(gram: Array, tall_x: Array | None = None) -> tuple[Array, Array]:
+        rows, core, trusted, dropped = _rotate(wide, gram, ridge, rtol)
+        if tall_x is not None:
+            trusted &= alike(tall_x)
+        elif any_units:
+            trusted &= _kernels.in_turn(_drops_only_noise, rows, dropped, rtol)
         return from_core(rows, core, trusted)
 
-    def by_equation(x: Array) -> tuple[Array, Array]:
+    @jax.jit  # so that it is traced once for all devices
+    def by_equation(x: Array, y: Any, ridge: Array, rtol: Array) -> tuple[Array, Array]:
+        def by_columns(x: Array) -> tuple[Array, Array]:
+            sizes = magnitude(x, 0)
+            noise = rtol * jnp.linalg.norm(x / sizes, axis=0)
+            factors = by_pivoting(x / sizes, sizes[0], noise, ridge)
+            return refined(x, y, ridge, factors), jnp.isfinite(sizes).all()
+
         usable = jnp.isfinite(x).all() & ~jnp.isnan(ridge + rtol)
         inverse = jnp.where(usable, equation(x, ridge, rtol), jnp.nan)
-        return refined(x, y, ridge, (inverse,)), jnp.ones_like(usable) & alike(x)
-
-    def by_columns(x: Array) -> tuple[Array, Array]:
-        sizes = magnitude(x, 0)
-        noise = rtol * jnp.linalg.norm(x / sizes, axis=0)
-        factors = by_pivoting(x / sizes, sizes[0], noise, ridge)
-        return refined(x, y, ridge, factors), jnp.isfinite(sizes).all()
+        result = refined(x, y, ridge, (inverse,)), jnp.ones_like(usable) & alike(x)
+        return _retry(result, by_columns, x) if any_units else result
 
     result = by_gram(gram := _kernels.gram(x))
     if equation is None:
         return result
-    result = _retry(_retry(result, by_rotation, gram, x), by_equation, x)
-    return _retry(result, by_columns, x) if any_units else result
+    result = _retry(result, by_rotation, gram, *[x] * tall)
+    # Room to decompose a whole batch would slow every call, since a CPU maps it afresh.
+    return _retry(result, lambda x: _kernels.in_turn(by_equation, x, y, ridge, rtol), x)
 
 
 def _retry(last: Any, method: Any, *sources: Array) -> Any:
@@ -136,3 +139,9 @@ def _rotate(x: Array, gram: Array, ridge: Array, rtol: Array) -> tuple[Array, Ar
     trusted &= (mix**2).sum() < CONDITION_LIMIT * jnp.finfo(x.dtype).eps
     trusted &= jnp.linalg.norm(remainder / values.max()) <= rtol**2
     return rows, matmul(inverse, (rotation + matmul(rotation, mix)).T), trusted, ~kept
+
+
+def _drops_only_noise(rows: Array, dropped: Array, rtol: Array) -> Array:
+    """Whether the dropped rows are noise in a small column too. Rotation kept its length."""
+    lost, whole = (rows * rows).sum(0, where=dropped[:, None]), (rows * rows).sum(0)
+    return are_alike(jnp.abs(rows).max(0)) | (lost <= (SUSPECT * rtol) ** 2 * whole).all()

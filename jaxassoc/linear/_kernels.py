@@ -17,10 +17,14 @@ def lapack(decompose: Any, x: Array) -> Any:
 
     jaxlib's batched calls wait on the thread pool that runs them, so two at once hang two cores.
     """
-    x = jnp.where(jnp.isfinite(x), x, 0)
+    return in_turn(decompose, jnp.where(jnp.isfinite(x), x, 0))
+
+
+def in_turn(function: Any, x: Array, *others: Any) -> Any:
+    """`function(x, *others)`, which on one CPU takes the matrices of a `vmap` one at a time."""
     if devices_under(x) > 1:
-        return decompose(x)
-    return lax.platform_dependent(x, cpu=sequential_vmap(decompose), default=decompose)
+        return function(x, *others)
+    return lax.platform_dependent(x, *others, cpu=sequential_vmap(function), default=function)
 
 
 def gram(x: Array) -> Array:
