@@ -6,7 +6,7 @@ import numpy as np
 
 from bench.functions._cases import Case, case, numpy
 from bench.harness import to_torch
-from bench.jobs.modern import problem
+from bench.jobs.modern import problem, search_torch
 from jaxassoc import modern
 
 SIZES = {
@@ -60,13 +60,12 @@ def search(patterns, units, queries, similarity="euclidean"):
     x, q = problem(patterns, units, queries)
 
     def with_torch(_, q):
-        a, b = to_torch(x), to_torch(q)
-        if similarity == "manhattan":
-            return lambda: torch.cdist(b, a, 1).topk(5, largest=False).indices
-        half_squares = (a * a).sum(1) / 2
-        return lambda: half_squares.addmm(b, a.T, beta=-1).topk(5).indices
+        import torch
 
-    import torch
+        if similarity != "manhattan":
+            return search_torch(x, q)
+        a, b = to_torch(x), to_torch(q)
+        return lambda: torch.cdist(b, a, 1).topk(5, largest=False).indices
 
     def agree(ours, theirs):
         return (ours.indices == theirs).mean() > 0.99  # torch rounds near ties

@@ -48,6 +48,12 @@ def retrieve():
     yield from jobs((3001, 777, 333), False, (None, None))
 
 
+def search_torch(x, q):
+    a, b = to_torch(x), to_torch(q)
+    half_squares = (a * a).sum(1) / 2
+    return lambda: half_squares.addmm(b, a.T, beta=-1).topk(5).indices
+
+
 def search_job(x, stored, q, floor):
     def with_faiss():
         import faiss
@@ -56,15 +62,10 @@ def search_job(x, stored, q, floor):
         index.add(np.asarray(x))
         return lambda: index.search(queries, 5)[1]
 
-    def with_torch():
-        a, b = to_torch(x), to_torch(q)
-        half_squares = (a * a).sum(1) / 2
-        return lambda: half_squares.addmm(b, a.T, beta=-1).topk(5).indices
-
     return Job(
         "the 5 nearest of {} patterns of {}, {} queries".format(*x.shape, len(q)),
         lambda: modern.search(stored, q, 5).indices,
-        {"faiss": with_faiss, "torch": with_torch},
+        {"faiss": with_faiss, "torch": partial(search_torch, x, q)},
         lambda ours, theirs: (ours == theirs).mean() > 0.995,  # the peers round near ties
         floor,
     )

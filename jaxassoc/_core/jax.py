@@ -104,14 +104,18 @@ def jit(
             return cast(F, usual)
         quick = bounded_jit(function, static, compiler_options=UNTUNED)
 
+        def read(value: Any, name: str) -> Any:
+            unset = value is None and parameters[name].default is None
+            return None if unset else readers[name](value, name)
+
         @wraps(function)
         def called(*given: Any, **kwargs: Any) -> Any:
             args = list(given)
             for place, name in places:
-                held, at = cast(Any, (args, place) if place < len(args) else (kwargs, name))
-                if held is args or name in kwargs:
-                    unset = held[at] is None and parameters[name].default is None
-                    held[at] = None if unset else readers[name](held[at], name)
+                if place < len(args):
+                    args[place] = read(args[place], name)
+                elif name in kwargs:
+                    kwargs[name] = read(kwargs[name], name)
             if not (tuned(*args) if callable(tuned) else tuned) and jax.default_backend() == "gpu":
                 # JAX refuses options inside another jit, and XLA those that it no longer has.
                 with suppress(ValueError, jax.errors.JaxRuntimeError):

@@ -68,7 +68,8 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
     result = by_gram(gram := _kernels.gram(x))
     if equation is None:
         return result
-    result = _retry(result, by_rotation, gram, *[x] * tall)
+    sources = (gram, x) if tall else (gram,)  # so that `alike` runs only if this method does
+    result = _retry(result, by_rotation, *sources)
     # Room to decompose a whole batch would slow every call, since a CPU maps it afresh.
     return _retry(result, lambda x: _kernels.in_turn(by_equation, x, y, ridge, rtol), x)
 

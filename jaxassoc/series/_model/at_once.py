@@ -26,11 +26,11 @@ def predict_at_once(committee: Committee, y: np.ndarray, u: np.ndarray) -> np.nd
     calm &= np.all(outside(np, watch.range, y[0]) <= FIRST_ROOM)
     if not (calm and np.all(outside(np, watch.input_range[:, None], u) <= INPUT_ROOM)):
         return None
-    u = np.clip(u, *committee.input_limits) if u.size else u
+    lines = _windows(np.clip(u, *committee.input_limits) if u.size else u, committee.input_lags)
     total = mixed = drift = excess = np.zeros(())
     for c, weight in zip(committee.candidates, committee.weights[0], strict=True):
         z = to_roots(np, c.bend, y)
-        each, held = _one_step(c, z, _windows(u, committee.input_lags))
+        each, held = _one_step(c, z, lines)
         trust = weight * np.where(held | (age < c.lags), MUTED, 1)
         total, mixed = total + trust, mixed + trust * from_roots(np, c.bend, each)
         errors = np.where((age >= c.lags + SETTLING[False]) & (c.frame.carry == 0), z - each, 0)
