@@ -152,12 +152,12 @@ def predict(model: Model, y: ArrayLike, u: ArrayLike | None = None, *, horizon: 
 def _first_row_needed(committee: Committee, past: np.ndarray, u: np.ndarray) -> int:
     """Delay lines hold nothing from before a stretch with no gap. Other states only fade."""
     candidates, smoothers = committee.candidates, committee.smoothers
+    lags = max((int(candidate.lags) for candidate in candidates), default=0)
     if smoothers is None and not any(candidate.nets.fades for candidate in candidates):
-        lags = max(int(candidate.lags) for candidate in candidates)
         start = max(len(past) - 1 - lags - WATCHED * (committee.watch is not None), 0)
         if not (np.isnan(past[start:]).any() or np.isnan(u[start : len(past)]).any()):
             return start
-    memory = max(MEMORY, 0 if smoothers is None else int(smoothers.memory))
+    memory = max(MEMORY, 2 * lags, 0 if smoothers is None else int(smoothers.memory))
     return int(np.sum((~np.isnan(past))[::-1].cumsum(axis=0).min(axis=1) > memory))
 
 

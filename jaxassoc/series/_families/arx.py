@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.regression import MOST_REGRESSORS, Structure, regress
+from jaxassoc.series._families.seasonal import seasonal_fits
 from jaxassoc.series._search import thresholds, validation
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, TooFew
@@ -29,9 +30,10 @@ class ARX(Family):
     name, title = "arx", "linear models"
 
     def train(self, contest: Contest) -> None:
-        timeline = contest.timeline
+        seasonal, timeline = seasonal_fits(contest) if self.lags is None else [], contest.timeline
         contest.structures = self._structures(timeline, contest.dead_times, contest.seasons)
-        reach = max(structure.taps.reach for structure in contest.structures)
+        every = contest.structures + [fit.structure for fit in seasonal]
+        reach = max(structure.whole_taps.reach for structure in every)
         contest.checks = validation.checks_for(timeline, reach)
         if not (found := linear_models(contest, timeline)):
             raise TooFew(
@@ -53,6 +55,8 @@ class ARX(Family):
         short = np.flatnonzero(reaches <= max(thresholds.SHORT_PAST, reaches.min()))
         contest.timeline, contest.modest = timeline, found[short[costs[short].argmin()]]
         contest.linear = simplest(found, ALL, SHORT, LONG)
+        if seasonal:
+            contest.linear += simplest([*map(contest.checks.validate, seasonal)], SHORT, LONG)
 
     def _structures(
         self, timeline: Timeline, dead: tuple[int, ...], seasons: tuple[int, ...]

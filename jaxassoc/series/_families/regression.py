@@ -60,6 +60,14 @@ class Structure(NamedTuple):
     taps: Taps
     degree: int = 1
     newest: int = 0
+    seasons: tuple[tuple[int, float], ...] = ((0, 1),)  # a filter of y and u, as (lag, factor)
+
+    @property
+    def whole_taps(self) -> Taps:
+        """What is read through that filter."""
+        taps, back = self.taps, self.seasons[-1][0]
+        inputs, none = int(taps.input_lags.max(initial=0)) + 1, (0,) * len(taps.dead_times)
+        return Taps(taps.outputs + back, inputs + back, none) if back else taps
 
     def terms(self, outputs: int) -> np.ndarray:
         """The products, as `PolynomialNet.terms`."""
@@ -80,7 +88,7 @@ class Structure(NamedTuple):
 def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[FoldFit, float] | None:
     """Fit each fold, with the ridge that predicts the held-out rows best, and give that error."""
     outputs, taps = timeline.y.shape[1], structure.taps
-    rows = timeline.rows(taps, structure.size(outputs))
+    rows = timeline.rows(structure.whole_taps, structure.size(outputs))
     times = evenly(rows, SEARCH_ROWS)
     if not len(times) or timeline.fold[times[0]] == timeline.fold[times[-1]]:
         return None
@@ -100,7 +108,7 @@ def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[Fold
     def refit() -> PolynomialNet:
         return nets(_ridge_paths(grams(timeline, structure, rows).sum(0)[None], outputs, penalty))
 
-    name, run = structure.describe() + timeline.describe(), partial(_runs, timeline, taps)
+    name, run = structure.describe() + timeline.describe(), partial(free_runs, timeline, taps)
     folds = timeline.candidate(nets(paths), taps, structure.degree == 1)
     fit = FoldFit(family, name, folds, refit, run, structure)
     return fit, float(np.exp(np.log(errors[ridge, each]).mean()))
@@ -113,7 +121,11 @@ def grams(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.nda
     sums = np.zeros((FOLDS, *[structure.size(outputs) + outputs] * 2))
     for start in range(0, len(times), ROWS_AT_ONCE):
         rows = times[start : start + ROWS_AT_ONCE]
-        past, v, target = (x.T for x in timeline.regressors(structure.taps, rows))
+        each = [
+            [w * x.T for x in timeline.regressors(structure.taps, rows - lag)]
+            for lag, w in structure.seasons
+        ]
+        past, v, target = (sum(parts[1:], parts[0]) for parts in zip(*each, strict=True))
         one = np.ones((1, len(rows)))
         r = np.ascontiguousarray(np.vstack([one, past, v[::-1]]))
         z = np.vstack([one, past, v, r[i] * r[j] * r[k], target])
@@ -167,7 +179,7 @@ def _times(matrices: np.ndarray, paths: np.ndarray) -> np.ndarray:
     return product.reshape(*product.shape[:2], *paths.shape[2:])
 
 
-def _runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validation) -> np.ndarray:
+def free_runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validation) -> Any:
     """`compiled_runs` for a state that is a delay line, from a past with its gaps filled."""
     nets, (carry, unit, low, high) = candidate.nets, candidate.frame
     feedback, inputs, products = (

@@ -19,6 +19,7 @@ from jaxassoc.series._search.search import Found
 from jaxassoc.series._search.thresholds import RESERVE
 from jaxassoc.series._search.timeline import FOLDS, Timeline
 from jaxassoc.series._smoothers.fit import Smoothed, sharpness
+from jaxassoc.series._smoothers.seasons import whole_period
 
 HANDICAP = 50
 """A learned model's squared error counts 1 + this / samples times, as the search chose by it."""
@@ -140,15 +141,14 @@ def _errors(
         linear[: len(line)] = line
         if share.mean() > 0.5 and len(line) == len(share):
             starts, truth = found.checks.times, found.checks.truth
-    held, leads = timeline.held(timeline.y), np.arange(len(share))
 
     def repeating(period: int) -> np.ndarray:
+        held, leads = timeline.held(timeline.y, period), np.arange(len(share))
         return np.sqrt(_mean((timeline.window(held, starts, leads % period - period) - truth) ** 2))
 
     if not seasons:
         return ValidationErrors(model, linear, repeating(1))
-    period = round(round(seasons[-1] / seasons[0]) * seasons[0])  # whole weeks in a year
-    return ValidationErrors(model, linear, repeating(1), repeating(period))
+    return ValidationErrors(model, linear, repeating(1), repeating(whole_period(seasons)))
 
 
 def _intervals(

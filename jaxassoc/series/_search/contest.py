@@ -80,8 +80,10 @@ class Contest:
     @property
     def is_nonlinear(self) -> bool:
         """With no input, a gain only in the longest runs is luck: they are few in effect."""
-        leads = ALL if self.dead_times else NEAR
-        return any(self.gain(each, leads=leads) > thresholds.NONLINEAR for each in self.others)
+        # What a long season adds must not hide how an input acts.
+        plain = [c.errors for c in self.linear if len(c.fit.structure.seasons) == 1]
+        over, leads = (np.min(plain, axis=0), ALL) if self.dead_times else (None, NEAR)
+        return any(self.gain(each, over, leads) > thresholds.NONLINEAR for each in self.others)
 
 
 def has_room(errors: np.ndarray) -> bool:

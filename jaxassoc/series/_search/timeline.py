@@ -112,12 +112,16 @@ class Timeline:
         same = (at == inside) & (self.recording[inside] == self.recording[times, None])
         return np.where(same[..., None], x[inside], np.nan)
 
-    def held(self, x: np.ndarray) -> np.ndarray:
-        """X with each gap filled by the last value of its recording, or else by the mean."""
-        times = np.arange(len(x))[:, None]
-        starts = self.elapsed[:, None] == 0
-        last = np.maximum.accumulate(np.where(~np.isnan(x) | starts, times, 0), axis=0)
-        return np.nan_to_num(np.take_along_axis(x, last, axis=0))
+    def held(self, x: np.ndarray, period: int = 1) -> np.ndarray:
+        """X with each gap filled from whole periods before, or by the last value, or the mean."""
+        cycles, first = -(-len(x) // period), self.elapsed[:, None] < period
+        times = np.zeros((cycles * period, x.shape[1]), int)
+        times[: len(x)] = np.where(~np.isnan(x) | first, np.arange(len(x))[:, None], 0)
+        last = np.maximum.accumulate(times.reshape(cycles, period * x.shape[1])).reshape(
+            times.shape
+        )
+        x = np.take_along_axis(x, last[: len(x)], axis=0)
+        return np.nan_to_num(x) if period == 1 else self.held(x)
 
     def describe(self) -> str:
         """What to add to the name of a candidate that was trained on this."""

@@ -11,7 +11,7 @@ from jaxassoc.series._search.timeline import Timeline, evenly
 from jaxassoc.series._smoothers import kalman
 from jaxassoc.series._smoothers.filters import FIRST_START, filters, free_runs, priors, tuned
 from jaxassoc.series._smoothers.kalman import Smoothers
-from jaxassoc.series._smoothers.seasons import Seasons, find_seasons, fit_waves, regressors
+from jaxassoc.series._smoothers.seasons import Seasons, find_seasons, fit_waves, regressors, repeats
 
 ROWS, MOST_ROWS, ROWS_FOR_GAINS = 4096, 32768, 1024
 """The newest rows that are read: usually, to hold three long seasons, and to choose the gains."""
@@ -49,10 +49,19 @@ def seasons_of(
     calendar: tuple[float, ...],
 ) -> Seasons:
     """The seasons of the longest recording."""
-    rows = _longest(timeline, named or calendar)
-    u = timeline.held_inputs[rows][:, : max(len(rows) // 8, 1)]
-    y = _levelled(_interpolated(timeline.y[rows]), shifts[rows])
-    return find_seasons(y, u, named, calendar)
+
+    def found_in(rows: np.ndarray) -> Seasons:
+        u = timeline.held_inputs[rows][:, : max(len(rows) // 8, 1)]
+        y = _levelled(_interpolated(timeline.y[rows]), shifts[rows])
+        found = find_seasons(y, u, named, calendar)
+        # The last period would predict a plant's response only until the input is another.
+        driven = (repeats(u, p) for p in found.periods[-1:] if p not in (named or calendar))
+        return Seasons() if any(driven) else found
+
+    found = found_in(rows := _longest(timeline, named or calendar))
+    # With no calendar, a season may be a day whose week is too long for those rows.
+    more = _longest(timeline, tuple(7 * period for period in found.periods[-1:]))
+    return found_in(more) if named is None and not calendar and len(more) > len(rows) else found
 
 
 def fit_smoothers(

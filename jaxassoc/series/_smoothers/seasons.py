@@ -15,6 +15,9 @@ USUAL_EVIDENCE, OTHER_EVIDENCE = 12.0, 30.0
 show much, so there less will do for a first season of 4 or 12 samples, or of the calendar."""
 APART = 2.5  # cycles over the whole series: a nearer wave only says that its neighbour changes
 MOST_SEASONS, MOST_WAVES = 3, 36
+LONG_SEASON = 2 * MOST_WAVES  # samples, beyond which the waves cannot hold every shape
+ALIKE = 0.5  # of the variance of an input's steps: how far they may differ from a period before
+ECHO, CLEAR_ECHO = 0.25, 8  # an autocorrelation that shows such a season, and its standard errors
 FADINGS = np.array([[0.5, 0.75, 0.9]]).T  # of noise that returns to its mean, as weather does
 NEIGHBOURS = 12  # frequencies on each side of a wave, which show the noise there
 
@@ -43,8 +46,21 @@ def find_seasons(
     # Many waves at once show a sharp season, but can also pass for two smooth ones.
     ways = [True, False] if len(y) > 150 else [True]
     searches = [_one_by_one(y, u, named, calendar, sharp) for sharp in ways]
-    found, _ = min(searches, key=lambda s: len(y) * s[1].deviance.mean() + 2 * len(s[1].weights))
+    found, fit = min(searches, key=lambda s: len(y) * s[1].deviance.mean() + 2 * len(s[1].weights))
+    echo = _echo(fit.white) if named is None else 0
+    if echo and all(abs(echo / period - 1) > 0.01 for period in found.periods):
+        # Its strongest waves have passed for seasons of their own.
+        parts = [period for period in found.periods if period % 1 == echo % period == 0][:1]
+        longer = [period for period in found.periods if period > echo]
+        return find_seasons(y, u, (*parts, echo, *longer[:1]), calendar)
     return found._replace(periods=tuple(sorted(found.periods)))
+
+
+def repeats(u: np.ndarray, period: float) -> bool:
+    """Whether some inputs vary, and all of those have this period, as a test signal does."""
+    steps, lag = np.diff(u, axis=0), round(period)
+    steps = steps[:, steps.var(0) > 1e-12]
+    return steps.size > 0 and all(np.var(steps[lag:] - steps[:-lag], 0) < ALIKE * steps.var(0))
 
 
 def _one_by_one(
@@ -91,6 +107,11 @@ def _one_by_one(
             more, fit = min(fits, key=lambda pair: pair[1].deviance.sum())
         found = more
     return found, fit
+
+
+def whole_period(periods: tuple[float, ...]) -> int:
+    """The longest season as a whole number of the shortest, such as the 364 days of 52 weeks."""
+    return round(round(periods[-1] / periods[0]) * periods[0])
 
 
 def regressors(frequencies: tuple[float, ...], u: np.ndarray) -> np.ndarray:
@@ -165,13 +186,30 @@ def _peaks(white: np.ndarray) -> list[float]:
     n = len(white) + 1
     if n < 16:
         return []
-    turned = np.vstack([0 * white[:1], white]) * np.exp(0.5j * np.pi * np.arange(n) / n)[:, None]
-    y = np.fft.irfft(turned, 2 * n, axis=0)[:n]
-    power = np.sum(np.abs(np.fft.rfft(y / (y.std(0) + 1e-12), 32 * n, axis=0)) ** 2, axis=1)
+    power = _spectrum(white)
     period = 32 * n / (80 + power[80:].argmax())  # at least 2.5 cycles
     whole = abs(period - round(period)) * n < 0.1 * period**2
     lag = 2 + np.fft.irfft(power)[2 : n * 2 // 5 + 1].argmax()
     return [round(period) if whole else float(period), int(lag)]
+
+
+def _echo(white: np.ndarray) -> int:
+    """A long lag at which what the waves leave repeats, better than at any from half of it on."""
+    n = len(white) + 1
+    if n < 2 * LONG_SEASON + 4:
+        return 0
+    r = np.fft.irfft(_spectrum(white))[: n // 2]
+    lag = LONG_SEASON + 1 + int(r[LONG_SEASON + 1 :].argmax())
+    clear = r[lag] > max(ECHO, CLEAR_ECHO / n**0.5) * r[0]
+    return lag if clear and r[lag] > r[lag // 2 : lag].max() else 0
+
+
+def _spectrum(white: np.ndarray) -> np.ndarray:
+    """The power of all columns together, at 32 times as many frequencies as they tell apart."""
+    n = len(white) + 1
+    turned = np.vstack([0 * white[:1], white]) * np.exp(0.5j * np.pi * np.arange(n) / n)[:, None]
+    y = np.fft.irfft(turned, 2 * n, axis=0)[:n]
+    return np.sum(np.abs(np.fft.rfft(y / (y.std(0) + 1e-12), 32 * n, axis=0)) ** 2, axis=1)
 
 
 def _cosines(x: np.ndarray) -> np.ndarray:
