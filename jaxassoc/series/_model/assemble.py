@@ -19,7 +19,7 @@ from jaxassoc.series._search.search import Found
 from jaxassoc.series._search.thresholds import RESERVE
 from jaxassoc.series._search.timeline import FOLDS, Timeline
 from jaxassoc.series._smoothers.fit import Smoothed, sharpness
-from jaxassoc.series._smoothers.seasons import whole_period
+from jaxassoc.series._smoothers.seasons import LONG_SEASON, whole_period
 
 HANDICAP = 50
 """A learned model's squared error counts 1 + this / samples times, as the search chose by it."""
@@ -45,7 +45,7 @@ def assemble(
     """Mix the two kinds, of which one may be missing."""
     (rows, outputs), inputs = timeline.y.shape, timeline.u.shape[1]
     zero = encode(scalings[0], np.zeros(outputs))
-    share = _learned_share(timeline, found, smoothed)
+    share = _learned_share(timeline, found, smoothed, seasons)
     errors = _errors(timeline, found, smoothed, share, seasons)
     if found and not inputs and not share.any():
         found = None
@@ -97,22 +97,25 @@ def assemble(
 
 
 def _learned_share(
-    timeline: Timeline, found: Found | None, smoothed: Smoothed | None
+    timeline: Timeline, found: Found | None, smoothed: Smoothed | None, seasons: tuple[float, ...]
 ) -> np.ndarray:
     """The weight (leads, outputs) of the learned candidates, beside that of the smoothers.
 
     Only the last fold's networks were trained on the past alone, so they must win there too.
+    Errors count by their size, and by their square too where waves may miss a long season's peak.
     """
     if not (found and smoothed):
         runs = (found or smoothed).runs  # type: ignore[union-attr]
         return np.full(runs.shape[1:], float(found is not None))
     times, leads = found.checks.times, found.runs.shape[1]
+    power = 2 if max(seasons, default=0) > LONG_SEASON else 1
     theirs = np.abs(found.runs - found.checks.truth)
     ours = np.abs(smoothed.runs - smoothed.truth)[:, :leads]
     ratio = np.full(theirs.shape[1:], 1e-9)
     for first in times[times > 0].min(), np.searchsorted(timeline.fold, FOLDS - 1):
-        pair = _mean(theirs[times >= first]), _mean(ours[smoothed.starts >= first])
-        ratio = np.fmax(ratio, ((pair[0] + 1e-6) / (pair[1] + 1e-6)) ** 2)
+        pair = theirs[times >= first], ours[smoothed.starts >= first]
+        a, b = ((_mean(e) + 1e-6) * (_mean(e**power) ** (1 / power) + 1e-6) for e in pair)
+        ratio = np.fmax(ratio, a / b)
     samples = len(timeline.measured)
     if found.timeline.recording[-1] > timeline.recording[-1]:
         since = times >= len(timeline.y) - 1 - found.timeline.elapsed[-1]

@@ -89,3 +89,10 @@ def test_a_season_stays_beside_an_input_that_only_drifts_or_steps():
     u = np.c_[t, t > 700, np.ones(1500)]
     y = np.resize(noise(100), 1500) + (t > 700) + 0.1 * np.random.default_rng(1).normal(size=1500)
     assert series.fit(KEY, y, u, family="arx").seasons == (100,)
+
+
+def test_a_peak_on_one_day_of_each_year_is_forecast():
+    t = np.arange(1440)
+    clean = 100 + 20 * (t % 7 > 4) + 400 * (t % 364 == 330)
+    past = (clean + 5 * noise(1440))[:-60]
+    assert rmse(series.forecast(series.fit(KEY, past), past, 60).value, clean[-60:]) < 8
