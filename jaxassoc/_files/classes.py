@@ -13,7 +13,7 @@ from jaxassoc._temporal.check_grad import GradCheck
 from jaxassoc._temporal.loop import Trained, Validated
 from jaxassoc._temporal.train import Drawn
 from jaxassoc.series._data import scaling, time_step
-from jaxassoc.series._families import narx, recurrent, regression, sandwich, state_space
+from jaxassoc.series._families import kernel, narx, recurrent, regression, sandwich, state_space
 from jaxassoc.series._families.fir import FirNet
 from jaxassoc.series._model import committee, intervals, model, watch
 from jaxassoc.series._smoothers import kalman
@@ -60,6 +60,7 @@ CLASSES: dict[str, type] = {
     "series.Forecast": series.Forecast,
     "series.Frame": committee.Frame,
     "series.Intervals": intervals.Intervals,
+    "series.KernelNet": kernel.KernelNet,
     "series.Linearization": series.Linearization,
     "series.Model": series.Model,
     "series.NeuralNet": narx.NeuralNet,

@@ -3,6 +3,7 @@
 from jaxassoc.series._data.recordings import Recordings
 from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.fir import FIR
+from jaxassoc.series._families.kernel import Kernel
 from jaxassoc.series._families.narx import NARX
 from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.recurrent import Recurrent
@@ -21,6 +22,7 @@ __all__ = [
     "FIR",
     "NARX",
     "Forecast",
+    "Kernel",
     "Linearization",
     "Model",
     "Polynomial",

@@ -62,9 +62,9 @@ def fit(
         y: Outputs, (time,) or (time, outputs), as a list, an array or a data frame, or several
             as `Recordings`. NaN is a gap, and so is a row missing from a regular index.
         u: Inputs, if there are any, with a row for each row of y. Further rows are ignored.
-        family: By default, all that suit the data. Else "arx", "polynomial", "narx", "fir",
-            "recurrent", "sandwich" or "state_space"; or one with its settings, as `NARX(lags=3)`;
-            or a list of these. The model then holds no other family.
+        family: By default, all that suit the data. Else "arx", "polynomial", "narx", "kernel",
+            "fir", "recurrent", "sandwich" or "state_space"; or one with its settings, as
+            `NARX(lags=3)`; or a list of these. The model then holds no other family.
         season: The samples in a season, such as 12 or 365.25, or a list of several. By default
             they are found from the data and the calendar. `()` means none.
         progress: Show a bar on a terminal or in a notebook.

@@ -6,15 +6,15 @@ from jaxassoc._core.inputs import check_option
 from jaxassoc.series._families.arx import ARX
 from jaxassoc.series._families.base import Family
 from jaxassoc.series._families.fir import FIR
+from jaxassoc.series._families.kernel import Kernel
 from jaxassoc.series._families.narx import NARX
 from jaxassoc.series._families.polynomial import Polynomial
 from jaxassoc.series._families.recurrent import Recurrent
 from jaxassoc.series._families.sandwich import Sandwich
 from jaxassoc.series._families.state_space import StateSpace
 
-FAMILIES = {
-    kind.name: kind for kind in (ARX, Polynomial, NARX, Sandwich, Recurrent, StateSpace, FIR)
-}
+KINDS = ARX, Polynomial, NARX, Kernel, Sandwich, Recurrent, StateSpace, FIR
+FAMILIES = {kind.name: kind for kind in KINDS}
 
 
 def as_families(family: Any) -> dict[str, Family]:

@@ -31,9 +31,11 @@ def seasonal_fits(contest: Contest) -> list[FoldFit]:
     periods = [whole_period(seasons[: k + 1]) for k in range(len(seasons))]
     if not (period := max((p for p in periods if LONG_SEASON < p <= most), default=0)):
         return []
-    contest.timeline = timeline = replace(timeline, estimates=timeline.held(timeline.y, period))
+    timeline = replace(timeline, estimates=timeline.held(timeline.y, period))
     cycles = np.clip(min(most, timeline.length * 2 // 5) // period, 1, MOST_CYCLES)
-    c = _filter(timeline, period * np.arange(1, cycles + 1))
+    if not (c := _filter(timeline, period * np.arange(1, cycles + 1))):
+        return []
+    contest.timeline = timeline
     counts = [1, LAGS] + [seasons[0] + 1] * (LAGS < seasons[0] <= LONG_SEASON)
     structures = [Structure(Taps(n, min(n, LAGS), dead), seasons=c) for n in counts]
     fits = filter(None, (regress(timeline, structure, "arx") for structure in structures))
@@ -41,13 +43,14 @@ def seasonal_fits(contest: Contest) -> list[FoldFit]:
 
 
 def _filter(timeline: Timeline, lags: np.ndarray) -> tuple[tuple[int, float], ...]:
-    """The c(B) that leaves the least of y, as (lag, factor)."""
+    """The c(B) that leaves the least of y, as (lag, factor). Nothing if it leaves more than y."""
     times = timeline.measured[timeline.elapsed[timeline.measured] >= lags[-1]]
     each = np.vander(FADINGS, len(lags), increasing=True)
     each /= each.sum(axis=1, keepdims=True)
-    means = np.tensordot(each, timeline.levels[times - lags[:, None]], 1)
-    w = each[np.abs(timeline.levels[times] - means).sum(axis=(1, 2)).argmin()]
-    return (0, 1), *zip(lags[w > 0].tolist(), -w[w > 0], strict=True)
+    left = timeline.levels[times] - np.tensordot(each, timeline.levels[times - lags[:, None]], 1)
+    w = each[best := np.abs(left).sum(axis=(1, 2)).argmin()]
+    helps = len(times) and np.any(left[best].var(axis=0) < timeline.levels.var(axis=0))
+    return ((0, 1), *zip(lags[w > 0].tolist(), -w[w > 0], strict=True)) if helps else ()
 
 
 def _multiplied_out(timeline: Timeline, fit: FoldFit) -> FoldFit:

@@ -200,7 +200,8 @@ def _echo(white: np.ndarray) -> int:
         return 0
     r = np.fft.irfft(_spectrum(white))[: n // 2]
     lag = LONG_SEASON + 1 + int(r[LONG_SEASON + 1 :].argmax())
-    clear = r[lag] > max(ECHO, CLEAR_ECHO / n**0.5) * r[0]
+    # Chaos may nearly repeat too, but far less than it does from one of its swings to the next.
+    clear = r[lag] > max(ECHO * r[0], CLEAR_ECHO / n**0.5 * r[0], 0.85 * r[2:].max())
     return lag if clear and r[lag] > r[lag // 2 : lag].max() else 0
 
 
