@@ -7,6 +7,7 @@ import numpy as np
 
 import jaxassoc
 from jaxassoc import fir, series
+from jaxassoc.series._families.kernel import KernelNet
 from jaxassoc.series._families.sandwich import Curve, SandwichNet
 from jaxassoc.series._families.state_space import Dynamics, StateSpaceNet
 from tests.saved import FOLDER
@@ -49,4 +50,13 @@ def use_plants(value):
     return [series.forecast(as_model(net), y, 3, u).value for net in value[:2]], value[2]
 
 
-KINDS = {"plants": (plants, use_plants)}
+def kernel():
+    draw = draws()
+    return KernelNet(1 + draw(2), 1 + draw(1), draw(5, 3), draw(5, 1))
+
+
+def use_kernel(net):
+    return series.forecast(as_model(net), np.sin(np.arange(6.0)), 3, np.cos(np.arange(9.0))).value
+
+
+KINDS = {"plants": (plants, use_plants), "kernel": (kernel, use_kernel)}

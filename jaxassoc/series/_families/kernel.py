@@ -1,6 +1,7 @@
 """Kernel NARX: a memory of the pasts in the data, which recalls what followed similar ones."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,24 +10,25 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.jax import matmul
+from jaxassoc.series._data.backends import cast
 from jaxassoc.series._families.base import Family
+from jaxassoc.series._families.training import stacked
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import FOLDS, Taps, Timeline, evenly, rounded_up
-from jaxassoc.series._search.validation import LONG, SHORT, simplest
 
 LAGS = 32
-MEMORIES = (1 / 20, 1 / 7, 1 / 2)  # the share of the lags over which their weight falls by e
-SHARPNESSES, RIDGES = (0.3, 1.0, 3.0), 10.0 ** np.arange(-4, 0.1)
+MEMORIES = (1 / 7, 1 / 2, 2)  # the share of the lags over which their weight falls by e
+SHARPNESSES, RIDGES = (1, 3), 10.0 ** np.arange(-4, 0.1)
 SEARCH_CENTRES, MOST_CENTRES = 1024, 2048
 
 
 class KernelNet(NamedTuple):
     """With x = (past outputs, v) · metric: ŷ = Σᵢ exp(−‖x − centres[i]‖²) weights[i]."""
 
-    past_metric: Array  # (lags · outputs,)
-    input_metric: Array  # (taps,)
-    centres: Array  # (centres, lags · outputs + taps)
-    weights: Array  # (centres, outputs)
+    past_metric: Any  # (lags · outputs,)
+    input_metric: Any  # (taps,)
+    centres: Any  # (centres, lags · outputs + taps)
+    weights: Any  # (centres, outputs)
 
     @property
     def fades(self) -> bool:
@@ -48,6 +50,8 @@ class KernelNet(NamedTuple):
 class Kernel(Family):
     """Kernel NARX: a Gaussian unit at each of up to 2,048 pasts, by kernel ridge regression.
 
+    It is an ensemble of six, whose units differ in their width and in how far back they look.
+
     Attributes:
         lags: As in `ARX`. Older ones count less in the distance between two pasts.
     """
@@ -64,38 +68,41 @@ class Kernel(Family):
         lags = self.lags or min(LAGS, timeline.longest_lag)
         taps = Taps(lags, lags + 1, (0,) * len(contest.dead_times))
         if len(rows := timeline.rows(taps, SEARCH_CENTRES)):
-            fits = (self._fit(timeline, taps, rows, *s) for s in product(MEMORIES, SHARPNESSES))
-            contest.others += simplest([*map(contest.checks.validate, fits)], SHORT, LONG)
+            name = f"kernel NARX: {taps.describe()}"
+            contest.enter(self.fold_fit(timeline, taps, name, *_ensemble(timeline, taps, rows)))
 
-    def _fit(self, timeline: Timeline, taps: Taps, rows: Any, share: float, sharp: float) -> Any:
-        lags = np.r_[np.arange(taps.outputs).repeat(timeline.y.shape[1]), taps.input_lags.ravel()]
-        metric = np.exp(-lags / (memory := share * taps.outputs))
-        metric = np.sqrt(sharp * metric / metric.sum())
 
-        def problem(times: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            past, v, y = timeline.regressors(taps, times)
-            squares = np.sum((x := np.hstack([past, v]) * metric) ** 2, axis=1)
-            return x, np.exp(2 * x @ x.T - squares - squares[:, None]), y
+def _ensemble(timeline: Timeline, taps: Taps, rows: np.ndarray) -> tuple[KernelNet, Any]:
+    """The networks (folds, members), and the function that fits them to all the data."""
+    ages = np.r_[np.arange(taps.outputs).repeat(timeline.y.shape[1]), taps.input_lags.ravel()]
+    fadings = np.exp(-ages / taps.outputs / np.array(MEMORIES)[:, None])
+    metrics = [np.sqrt(sharp * f / f.sum()) for f, sharp in product(fadings, SHARPNESSES)]
 
-        def nets(x: np.ndarray, weights: np.ndarray) -> KernelNet:
-            spare = [(0, rounded_up(len(x)) - len(x)), (0, 0)]  # so that lengths share programs
-            shared = *np.split(metric, [len(metric) - taps.input_lags.size]), np.pad(x, spare)
-            parts = [np.broadcast_to(a, (len(weights), *a.shape)) for a in shared]
-            parts.append(np.pad(weights, [(0, 0), *spare]))
-            return KernelNet(*(a[:, None].astype(timeline.dtype) for a in parts))
+    def problem(metric: np.ndarray, times: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        """The function from weights to a network, the kernel matrix K, and the targets."""
+        past, v, y = timeline.regressors(taps, times)
+        squares = np.sum((x := np.hstack([past, v]) * metric) ** 2, axis=1)
+        spare = [(0, rounded_up(len(x)) - len(x)), (0, 0)]  # so that lengths share programs
+        net = partial(KernelNet, metric[: past.shape[1]], metric[past.shape[1] :], np.pad(x, spare))
+        kernel = np.exp(2 * x @ x.T - squares - squares[:, None])
+        return lambda w: cast(net(np.pad(w, spare)), timeline.dtype), kernel, y
 
-        x, kernel, y = problem(times := evenly(rows, SEARCH_CENTRES))
+    times, ridges, members = evenly(rows, SEARCH_CENTRES), [], []
+    for metric in metrics:
+        net, kernel, y = problem(metric, times)
         ridge, weights = without_each_fold(kernel, y, timeline.fold[times])
+        ridges.append(ridge)
+        members.append([*map(net, weights)])
 
-        def refit() -> KernelNet:
-            x, kernel, y = problem(evenly(rows, MOST_CENTRES))
-            return nets(x, np.linalg.solve(kernel + ridge * np.eye(len(x)), y)[None])
+    def refitted(metric: np.ndarray, ridge: float) -> KernelNet:
+        net, kernel, y = problem(metric, evenly(rows, MOST_CENTRES))
+        return net(np.linalg.solve(kernel + ridge * np.eye(len(y)), y))
 
-        name = f"kernel NARX: {taps.describe()}, memory {memory:.2g}, sharpness {sharp:g}"
-        return self.fold_fit(timeline, taps, name, nets(x, weights), refit)
+    folds = stacked([[member[f] for member in members] for f in range(FOLDS)])
+    return folds, lambda: stacked([[*map(refitted, metrics, ridges)]])
 
 
-def without_each_fold(kernel: np.ndarray, y: np.ndarray, fold: np.ndarray) -> tuple[float, Any]:
+def without_each_fold(kernel: Any, y: Any, fold: Any) -> tuple[float, Any]:
     """The ridge λ that predicts the folds best, and the weights (folds, centres, outputs).
 
     With G = (K + λI)⁻¹, a fold f that is left out has the errors e = G[f, f]⁻¹ (Gy)[f], and the
