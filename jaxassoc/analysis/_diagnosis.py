@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxassoc import linear, memory
+from jaxassoc._core.columns import columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
 from jaxassoc.analysis._equations import is_sparse
 from jaxassoc.analysis._identity import Kind, identify
@@ -78,6 +79,8 @@ def diagnose(
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
     x, y = _signs(pairs.patterns), None if targets is None else _signs(pairs.targets)
     if cues is not None:
+        columns = mem.columns or columns_of(patterns)
+        known, cues = in_order(known, columns, "known", cues), in_order(cues, columns, "cues")
         check_shape("cues", cues := as_bits(cues, "cues"), (..., *x.shape), "Give one per pattern.")
     recalls = known is not None or active is not None
     if (known is not None and cues is None) or (y is not None and recalls):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.columns import columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import Code, with_names
@@ -69,6 +70,7 @@ def identify(patterns: ArrayLike, states: ArrayLike) -> Identity:
 
 
 def _checked(function: Any, patterns: ArrayLike, states: ArrayLike) -> Any:
+    states = in_order(states, columns_of(patterns), "states")
     patterns, states = as_bit_rows(patterns, "patterns"), as_bits(states, "states")
     check_shape("states", states, (..., patterns.shape[1]), "Make each state as long as a pattern.")
     result, valid = _compare(function, patterns, states)

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core import inputs
+from jaxassoc._core.columns import columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, as_key, check_shape, float_dtype, shape_error
 from jaxassoc._core.jax import einsum, jit
 from jaxassoc._core.reduce import together, total
@@ -90,7 +91,7 @@ def hamming(a: ArrayLike, b: ArrayLike) -> Array:
         >>> hamming([[1, 1, 0], [0, 0, 0]], [1, -1, -1]).tolist()
         [1.0, 1.0]
     """
-    a, b = _as_rows(a, "a"), _as_rows(b, "b")
+    a, b = _as_rows(a, "a"), _as_rows(in_order(b, columns_of(a), "b"), "b")
     check_shape("b", b, (..., a.shape[-1]), "Compare rows of equal length.")
     try:
         lax.broadcast_shapes(a.shape, b.shape)

@@ -3,12 +3,14 @@
 import abc
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
+from jaxassoc._core.columns import Columns, columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, float_dtype, shape_error
 from jaxassoc.bits._packed import pack, unpack
 from jaxassoc.bits._twovalued import as_bits
@@ -64,6 +66,9 @@ class Memory(abc.ABC):
 
     plan_sweep: Any = None
     """States -> a `SweepPlan`. Without one, a sweep works out every excitation for each unit."""
+
+    columns: Columns = ()
+    """The names of the inputs, if the patterns were a data frame. Later frames match by them."""
 
     neutral = 0
     """The state in which an unknown bit sends nothing."""
@@ -155,7 +160,8 @@ class Memory(abc.ABC):
     @staticmethod
     def as_cues(mem: Any, cues: ArrayLike, name: str, *, recurrent: bool = False) -> Array:
         """Rows as long as the input of `mem`, which is checked too."""
-        units, cues = Memory.check(mem, recurrent=recurrent).shape[0], as_bits(cues, name)
+        units = Memory.check(mem, recurrent=recurrent).shape[0]
+        cues = as_bits(in_order(cues, mem.columns, name), name)
         if cues.shape[-1:] != (units,):  # `check_shape` would take a tenth of a small recall
             remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
             raise shape_error(name, cues, f"(..., {units})", remedy)
@@ -163,6 +169,12 @@ class Memory(abc.ABC):
 
     def __repr__(self) -> str:
         return f"<{getattr(self, 'rule', type(self).__name__)} memory of shape {self.shape}>"
+
+
+def named(mem: Any, patterns: ArrayLike) -> Any:
+    """A memory that keeps any names of these patterns' columns, if its kind has room for them."""
+    columns = columns_of(patterns)
+    return replace(mem, columns=columns) if columns and "columns" in vars(mem) else mem
 
 
 def store_pairs(rule: Callable[[Array, Array], Memory], patterns: Array, targets: Array) -> Memory:

@@ -10,7 +10,7 @@ from jaxassoc._core.inputs import ArrayLike, check_option
 from jaxassoc._core.jax import jit, pytree, static
 from jaxassoc._core.printing import with_names
 from jaxassoc.bits._twovalued import as_bit_rows
-from jaxassoc.memory._base import Memory, store_pairs
+from jaxassoc.memory._base import Memory, named, store_pairs
 from jaxassoc.memory._equations import Status, sgn
 from jaxassoc.memory._recall import of_states, recall
 from jaxassoc.memory._rules.hebb import hebbian
@@ -31,8 +31,8 @@ def sequence(
         >>> memory.replay(mem, [1, 1, 1, 1], 2).tolist()
         [[1.0, 1.0, -1.0, -1.0], [1.0, -1.0, 1.0, -1.0]]
     """
-    patterns = as_bit_rows(patterns, "patterns")
-    return store_pairs(rule, patterns, _successors(patterns, bool(cyclic)))
+    rows = as_bit_rows(patterns, "patterns")
+    return named(store_pairs(rule, rows, _successors(rows, bool(cyclic))), patterns)
 
 
 @jit("cyclic")
@@ -54,6 +54,10 @@ class RoundTrip(Memory):
         *stack, inputs, outputs = self.memory.shape
         units = inputs if self.side == "patterns" else outputs
         return *stack, units, units
+
+    @property
+    def columns(self) -> Any:  # type: ignore[override]
+        return self.memory.columns if self.side == "patterns" else ()
 
     @property
     def valid(self) -> Array:

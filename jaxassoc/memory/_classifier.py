@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxassoc._core.columns import columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
 from jaxassoc._core.jax import jit, pytree, static
 from jaxassoc.bits._twovalued import as_bit_rows
@@ -54,7 +55,7 @@ def classifier(
         >>> classify(mem, [[1, 1, 0, 0], [0, 0, 0, 1]]).tolist()
         ['cat', 'dog']
     """
-    patterns, columns = as_bit_rows(patterns, "patterns"), _columns(patterns)
+    patterns, columns = as_bit_rows(patterns, "patterns"), columns_of(patterns)
     if np.ma.is_masked(labels):
         labels = np.ma.filled(labels.astype(object), np.nan)
     if not is_traced(labels):  # NumPy would turn a list of text and numbers into text
@@ -78,13 +79,6 @@ def classifier(
             classes = np.arange(len(distinct))
     mem = store_pairs(rule, patterns, targets)
     return Classifier(mem, jnp.asarray(classes), names, kind, columns)
-
-
-def _columns(frame: Any) -> tuple[str, ...]:
-    """The distinct names of a data frame's columns, or of the entries of one of its rows."""
-    names = list(getattr(frame, "columns", frame.index if hasattr(frame, "iloc") else ()))
-    named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return tuple(map(str, names)) if named else ()
 
 
 def _read_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -125,11 +119,7 @@ def classify(mem: Classifier, cues: ArrayLike) -> Any:
     """
     if not isinstance(mem, Classifier):
         raise ValueError(f"mem is a {type(mem).__name__}, but must come from memory.classifier.")
-    if mem.columns and (given := _columns(cues)):
-        if missing := sorted(set(mem.columns) - set(given)):
-            raise ValueError(f"cues lacks the columns {missing[:5]}. Add them, or give an array.")
-        cues = cues[list(mem.columns)]
-    evidence = excitation(mem.memory, cues)
+    evidence = excitation(mem.memory, in_order(cues, mem.columns, "cues"))
     labels = _most_excited(evidence, mem.classes, is_traced(evidence))
     if mem.names is None:
         return labels

@@ -35,6 +35,7 @@ class Matrix(Memory):
     rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
+    columns: tuple[str, ...] = static(default=())
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -70,7 +71,7 @@ class Matrix(Memory):
 class Factors(Memory):
     """A memory that holds W = leftᵀ · right − diag(excess), and never forms it.
 
-    Its last three fields are as in `Matrix`.
+    Its last four fields are as in `Matrix`.
 
     Attributes:
         left: What states are compared with, shape (terms, inputs). Two-valued rows are packed, 32
@@ -87,6 +88,7 @@ class Factors(Memory):
     rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
+    columns: tuple[str, ...] = static(default=())
 
     @property
     def shape(self) -> tuple[int, ...]:

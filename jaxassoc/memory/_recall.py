@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core import inputs
+from jaxassoc._core.columns import in_order
 from jaxassoc._core.inputs import ArrayLike, as_count, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc._core.printing import with_names
@@ -228,11 +229,12 @@ def _step(how: Dynamics) -> tuple[Any, Array]:
 def _as_dynamics(
     mem: Memory, cues: Any, name: str, update: Any, key: Any, known: Any, heat: Any, active: Any
 ) -> Dynamics:
-    cues, most = Memory.as_cues(mem, cues, name, recurrent=True), 0
+    given, cues, most = cues, Memory.as_cues(mem, cues, name, recurrent=True), 0
     if update is None:
         update = "sync" if heat is None or mem.has_targets else "async"
     inputs.check_option("update", update, ("sync", "async"))
-    known = None if known is None else inputs.as_known(known, cues)
+    if known is not None:
+        known = inputs.as_known(in_order(known, mem.columns, "known", given), cues)
     if heat is not None:
         heat = inputs.as_array(heat, "temperature")
         inputs.check_range("temperature", heat, 0, float(np.finfo(np.float32).max))

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxassoc._core import inputs
+from jaxassoc._core.columns import columns_of, in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape, float_dtype, is_traced
 from jaxassoc._core.jax import afresh, jit, matmul, pytree, static
 from jaxassoc._core.scale import finite_or_nan, magnitude, quartiles
@@ -57,8 +58,7 @@ def store(
 def as_store(patterns: Any, similarity: Similarity | None, mask: Any, ranks: bool = False) -> Store:
     """Check what is stored. A further mask changes a store's β, but not how distance `ranks`."""
     if not isinstance(given := patterns, Store):
-        names = tuple(map(str, getattr(patterns, "columns", ())))
-        given = Store(patterns, None, None, similarity, names)
+        given = Store(patterns, None, None, similarity, columns_of(patterns))
     if similarity not in (None, given.similarity):
         raise ValueError(
             f"similarity is {similarity!r}, but the store was made for {given.similarity!r}. "
@@ -99,17 +99,12 @@ def _origin(rows: Any) -> Any:
 
 def as_queries(given: Any, known: Any, store: Store) -> tuple[Any, Any]:
     """Check the queries, match a frame's columns by name, and take the patterns' origin out."""
-    queries = inputs.as_array(given, "queries")
+    queries = inputs.as_array(in_order(given, store.columns, "queries"), "queries")
     units, origin = store.patterns.shape[1], store.origin
     remedy = "Make each query as long as a pattern, and flatten images."
     check_shape("queries", queries, (..., units), remedy)
-    known = None if known is None else inputs.as_known(known, queries)
-    row = given.keys() if queries.ndim == 1 and hasattr(given, "keys") else ()
-    places = {str(name): place for place, name in enumerate(getattr(given, "columns", row))}
-    if len(places) == units and places.keys() == set(store.columns):
-        order = np.array([places[name] for name in store.columns])
-        known = None if known is None else jnp.broadcast_to(known, queries.shape)[..., order]
-        queries = queries[..., order]
+    if known is not None:
+        known = inputs.as_known(in_order(known, store.columns, "known", given), queries)
     if origin is not None and store.similarity != "dot":
         if is_traced(origin) or is_traced(queries):
             high, low = jnp.expand_dims(origin, range(1, queries.ndim))

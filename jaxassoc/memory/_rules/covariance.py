@@ -10,9 +10,9 @@ import numpy as np
 from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_setting
-from jaxassoc._core.jax import pytree
+from jaxassoc._core.jax import pytree, static
 from jaxassoc.bits._twovalued import as_pairs, nan_unless
-from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
+from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits, named
 from jaxassoc.memory._forms import Factors
 
 
@@ -31,6 +31,7 @@ class Covariance(Memory):
     activity: Array
     threshold: Array
     inhibition: Array
+    columns: tuple[str, ...] = static(default=())
 
     rule, neutral = "covariance", -1
 
@@ -92,7 +93,7 @@ def covariance(
         [True, True, True, False, False, False, False, False]
     """
     threshold = None if threshold is None else as_setting(threshold, "threshold", -jnp.inf)
-    return as_pairs(patterns, None, mask).run(_covariance, threshold)
+    return named(as_pairs(patterns, None, mask).run(_covariance, threshold), patterns)
 
 
 def _covariance(x: Array, _: Array, threshold: Any) -> Covariance:

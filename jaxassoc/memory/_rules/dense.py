@@ -18,7 +18,7 @@ from jaxassoc._core.scale import magnitude
 from jaxassoc._core.similarity import contenders, dot, hide, mix, softmax
 from jaxassoc.bits._packed import overlaps, pack, unpack
 from jaxassoc.bits._twovalued import as_pairs, nan_unless
-from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits
+from jaxassoc.memory._base import TRAITS, Memory, SweepPlan, Traits, named
 
 LOW_DEGREE = 8
 MOST_SCORES = 2**22, 2**26  # held at once, on a CPU and on an accelerator
@@ -39,6 +39,7 @@ class Dense(Memory):
     targets: Array | None
     beta: Array
     degree: int | None = static()
+    columns: tuple[str, ...] = static(default=())
 
     rule = "dense"
 
@@ -182,7 +183,7 @@ def dense(
         raise ValueError("beta and degree are both given, but each sets the sharpness. Give one.")
     degree = None if degree is None else as_count(degree, "degree", minimum=2)
     beta = None if beta is None else as_setting(beta, "beta", float(np.finfo(np.float32).tiny))
-    return as_pairs(patterns, targets, mask).run(_dense, beta, degree=degree)
+    return named(as_pairs(patterns, targets, mask).run(_dense, beta, degree=degree), patterns)
 
 
 def _dense(x: Array, y: Array, beta: Any, degree: int | None) -> Dense:

@@ -13,7 +13,7 @@ from jaxassoc._core.jax import jit, matmul
 from jaxassoc.bits._twovalued import as_pairs, nan_unless
 from jaxassoc.linear._arrays import as_matrix
 from jaxassoc.memory import _equations as equations
-from jaxassoc.memory._base import TRAITS, Memory, Traits
+from jaxassoc.memory._base import TRAITS, Memory, Traits, named
 from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 
@@ -40,7 +40,8 @@ def hebbian(
         [[0.0, 0.0, 0.0], [0.0, 0.0, 2.0], [0.0, 2.0, 0.0]]
     """
     coupling = as_setting(self_coupling, "self_coupling", -jnp.inf) if targets is None else None
-    return as_pairs(patterns, targets, mask).run(from_product, coupling, rule="hebbian")
+    mem = as_pairs(patterns, targets, mask).run(from_product, coupling, rule="hebbian")
+    return named(mem, patterns)
 
 
 def _add(mem: Matrix | Factors, x: Array, y: Array, join: Any) -> Memory:

@@ -13,7 +13,7 @@ from jax import Array, lax
 from jaxassoc._core.inputs import ArrayLike, as_count, as_setting
 from jaxassoc._core.jax import matmul
 from jaxassoc.bits._twovalued import as_pairs
-from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._base import TRAITS, Traits, named
 from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 # A smaller λ gives a wider least margin, and a larger one wider basins. It starts here, and falls
@@ -43,7 +43,7 @@ def margin(
         True
     """
     kappa, max_steps = as_setting(kappa, "kappa", 0), as_count(max_steps, "max_steps")
-    return as_pairs(patterns, None, mask).run(_margin, kappa, max_steps=max_steps)
+    return named(as_pairs(patterns, None, mask).run(_margin, kappa, max_steps=max_steps), patterns)
 
 
 class _Vector(NamedTuple):

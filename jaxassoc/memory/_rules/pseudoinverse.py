@@ -11,7 +11,7 @@ from jaxassoc._core.inputs import ArrayLike, as_optional_setting, as_setting, is
 from jaxassoc.bits._twovalued import as_pairs, marked
 from jaxassoc.linear._descent import by_descent
 from jaxassoc.linear._direct import least_squares
-from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._base import TRAITS, Traits, named
 from jaxassoc.memory._forms import Factors, Matrix, from_product
 
 TRAITS["pseudoinverse"] = Traits(projects=True, capacity=lambda mem: mem.shape[0] - 1)
@@ -48,7 +48,7 @@ def pseudoinverse(
             f"patterns span all {mem.shape[0]} units, so the projection on them would call every "
             "cue stable. Store fewer, or use memory.dense, which holds more patterns than units."
         )
-    return mem
+    return named(mem, patterns)
 
 
 def _pseudoinverse(x: Array, y: Array, ridge: Any, coupling: Any, solver: str) -> tuple[Any, Array]:

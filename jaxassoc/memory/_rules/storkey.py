@@ -14,7 +14,7 @@ from jaxassoc._core.inputs import ArrayLike
 from jaxassoc._core.jax import matmul
 from jaxassoc.bits._twovalued import as_pairs, failed, nan_unless
 from jaxassoc.memory import _equations as equations
-from jaxassoc.memory._base import TRAITS, Traits
+from jaxassoc.memory._base import TRAITS, Traits, named
 from jaxassoc.memory._forms import Factors, Matrix, factors_pay, from_product
 
 BLOCK = 64
@@ -30,7 +30,7 @@ def storkey(patterns: ArrayLike, *, mask: ArrayLike = None) -> Matrix | Factors:
         >>> round(float(storkey([[1, 1, -1, -1], [1, -1, 1, -1]]).matrix()[0, 3]), 3)
         -0.75
     """
-    return _refuse_overflow(as_pairs(patterns, None, mask).run(_storkey))
+    return named(_refuse_overflow(as_pairs(patterns, None, mask).run(_storkey)), patterns)
 
 
 def _refuse_overflow(mem: Matrix | Factors) -> Matrix | Factors:

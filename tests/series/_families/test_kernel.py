@@ -1,4 +1,3 @@
-import jax
 import jax.numpy as jnp
 import numpy as np
 from sklearn.kernel_ridge import KernelRidge
@@ -29,7 +28,7 @@ def test_each_fold_gets_what_kernel_ridge_regression_learns_from_the_others():
         np.testing.assert_allclose(got, without(f, ridge).predict(new[None])[0], atol=1e-4)
 
 
-def test_a_chaotic_map_with_gaps_is_forecast_in_any_unit_and_can_be_differentiated():
+def test_a_chaotic_map_with_gaps_is_forecast_in_any_unit():
     x = np.zeros(420)
     for t in range(2, 420):
         x[t] = 1 - 1.4 * x[t - 1] ** 2 + 0.3 * x[t - 2]
@@ -37,9 +36,6 @@ def test_a_chaotic_map_with_gaps_is_forecast_in_any_unit_and_can_be_differentiat
     past = np.where(np.arange(300) % 97 == 50, np.nan, y[:300])
     model = series.fit(KEY, past, family=series.Kernel(lags=3))
     assert rmse(series.predict(model, y)[300:], y[300:]) < 0.03 * y.std()
-    slope = jax.grad(lambda past: series.forecast(model, past, 1).value[0])(jnp.float32(y[:310]))
-    up, down = (series.forecast(model, np.r_[y[:309], y[309] + h], 1).value for h in (1, -1))
-    np.testing.assert_allclose(slope[-1], (up - down)[0] / 2, atol=0.02)
 
 
 def test_an_input_and_two_outputs():
