@@ -107,6 +107,7 @@ def without_each_fold(kernel: Any, y: Any, fold: Any) -> tuple[float, Any]:
 
     With G = (K + λI)⁻¹, a fold f that is left out has the errors e = G[f, f]⁻¹ (Gy)[f], and the
     weights without it are Gy − G[:, f] e. So one eigendecomposition serves every fold and ridge.
+    Errors count by their size: squares would let an event that only one fold holds decide.
     """
     values, vectors = np.linalg.eigh(kernel)
     along, parts = vectors.T @ y, [vectors[fold == f] for f in range(FOLDS)]
@@ -115,6 +116,6 @@ def without_each_fold(kernel: Any, y: Any, fold: Any) -> tuple[float, Any]:
         gains = 1 / (values + ridge)
         errors = [np.linalg.solve(v * gains @ v.T, v * gains @ along) for v in parts]
         weights = vectors * gains @ (along - [v.T @ e for v, e in zip(parts, errors, strict=True)])
-        return np.log(np.mean(np.vstack(errors) ** 2, axis=0) + 1e-12).sum(), ridge, weights
+        return np.log(np.abs(np.vstack(errors)).mean(axis=0) + 1e-12).sum(), ridge, weights
 
     return min(map(trial, RIDGES))[1:]

@@ -19,7 +19,7 @@ def test_each_fold_gets_what_kernel_ridge_regression_learns_from_the_others():
 
     def error(ridge):
         held = np.vstack([without(f, ridge).predict(x[fold == f]) for f in range(4)])
-        return np.prod(np.mean((held - y) ** 2, axis=0))
+        return np.prod(np.abs(held - y).mean(axis=0))
 
     assert ridge == min(RIDGES, key=error)
     for f in range(4):
