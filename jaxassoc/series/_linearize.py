@@ -15,6 +15,7 @@ from jaxassoc.series._model.model import Model
 from jaxassoc.series._stream import initial_state
 
 NEGLIGIBLE = 1e-4  # of the largest Hankel singular value
+MOST_STATES = 2500  # the time grows as the cube of this
 SLOWEST = 0.999  # slower poles are discounted to this, so that the Gramians exist
 
 
@@ -93,6 +94,11 @@ def _slopes(committee: Committee, members: Any, line: Array) -> Any:
 def _balanced(a: np.ndarray, b: np.ndarray, c: np.ndarray, order: int | None) -> Any:
     """The states that the inputs move and the outputs show most. With no input, all can move."""
     kept = _connected(a.T, c.any(axis=0)) & (_connected(a, b.any(axis=1)) | (b.shape[1] == 0))
+    if kept.sum() > MOST_STATES:
+        raise ValueError(
+            f"model has {kept.sum()} states, but the limit is {MOST_STATES}. Fit it with fewer "
+            "channels, with season=(), or with family=series.ARX(lags=...)."
+        )
     a, b, c = a[np.ix_(kept, kept)], b[kept], c[:, kept]
     slow = a / max(1, np.abs(np.linalg.eigvals(a)).max(initial=0) / SLOWEST)
     moved, shown = _gramian_root(slow, b if b.size else np.eye(len(a))), _gramian_root(slow.T, c.T)

@@ -53,3 +53,10 @@ def test_what_cannot_be_linearised_is_refused():
     y = np.arange(8.0)
     with pytest.raises(ValueError, match="led by smoothers"):
         series.linearize(series.fit(KEY, y), y)
+
+
+def test_too_many_states_are_refused(monkeypatch):
+    monkeypatch.setattr("jaxassoc.series._linearize.MOST_STATES", 1)
+    y, u = linear_plant(TRAIN, noise=0)
+    with pytest.raises(ValueError, match="states, but the limit is 1"):
+        series.linearize(fit_arx(y, u), y, u)

@@ -47,8 +47,7 @@ def find_seasons(
     ways = [True, False] if len(y) > 150 else [True]
     searches = [_one_by_one(y, u, named, calendar, sharp) for sharp in ways]
     found, fit = min(searches, key=lambda s: len(y) * s[1].deviance.mean() + 2 * len(s[1].weights))
-    echo = _echo(fit.white) if named is None else 0
-    if echo and all(abs(echo / period - 1) > 0.01 for period in found.periods):
+    if named is None and (echo := _echo(fit.white, found.periods)):
         # Its strongest waves have passed for seasons of their own.
         parts = [period for period in found.periods if period % 1 == echo % period == 0][:1]
         longer = [period for period in found.periods if period > echo]
@@ -193,8 +192,8 @@ def _peaks(white: np.ndarray) -> list[float]:
     return [round(period) if whole else float(period), int(lag)]
 
 
-def _echo(white: np.ndarray) -> int:
-    """A long lag at which what the waves leave repeats, better than at any from half of it on."""
+def _echo(white: np.ndarray, periods: tuple[float, ...]) -> int:
+    """A long lag at which what the waves leave repeats, and clearly better than at these periods."""
     n = len(white) + 1
     if n < 2 * LONG_SEASON + 4:
         return 0
@@ -202,7 +201,9 @@ def _echo(white: np.ndarray) -> int:
     lag = LONG_SEASON + 1 + int(r[LONG_SEASON + 1 :].argmax())
     # Chaos may nearly repeat too, but far less than it does from one of its swings to the next.
     clear = r[lag] > max(ECHO * r[0], CLEAR_ECHO / n**0.5 * r[0], 0.85 * r[2:].max())
-    return lag if clear and r[lag] > r[lag // 2 : lag].max() else 0
+    long = [round(period) for period in periods if LONG_SEASON < period < len(r) - 1]
+    known = any(abs(lag / period - 1) < 0.01 or r[period] > 0.7 * r[lag] for period in long)
+    return lag if clear and not known and r[lag] > r[lag // 2 : lag].max() else 0
 
 
 def _spectrum(white: np.ndarray) -> np.ndarray:

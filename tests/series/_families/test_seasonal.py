@@ -96,3 +96,11 @@ def test_a_peak_on_one_day_of_each_year_is_forecast():
     clean = 100 + 20 * (t % 7 > 4) + 400 * (t % 364 == 330)
     past = (clean + 5 * noise(1440))[:-60]
     assert rmse(series.forecast(series.fit(KEY, past), past, 60).value, clean[-60:]) < 8
+
+
+@pytest.mark.parametrize("period", [80, 100])
+def test_what_the_waves_leave_of_a_season_is_no_other_season(period):
+    rng = np.random.default_rng(0)
+    y = lfilter([1], [1, -0.8], rng.normal(size=4000))
+    y += 2 * np.resize(rng.normal(size=period), 4000)
+    assert find_seasons(y[:, None], np.zeros((4000, 0)), None, ()).periods == (period,)
