@@ -13,6 +13,7 @@ from jax import Array, lax
 from jaxassoc import memory
 from jaxassoc._core import inputs
 from jaxassoc._core.blocks import map_blocks
+from jaxassoc._core.columns import pair_in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape
 from jaxassoc._core.jax import jit
 from jaxassoc.analysis._equations import basin_index, basin_shares
@@ -70,6 +71,7 @@ def basin(
         127
     """
     inputs.check_option("update", update, ("sync", "async"))
+    pattern, target = pair_in_order(pattern, target, memory.Memory.check(mem).unit_names)
     pattern = recode(memory.Memory.as_cues(mem, pattern, "pattern", recurrent=recurrent), "pattern")
     target = pattern if target is None else recode(target, "target")
     for name, row, units in zip(("pattern", "target"), (pattern, target), mem.shape, strict=True):

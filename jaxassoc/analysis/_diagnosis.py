@@ -79,7 +79,7 @@ def diagnose(
         raise ValueError("diagnose writes a report, so cannot be traced. Use analysis.stable.")
     x, y = _signs(pairs.patterns), None if targets is None else _signs(pairs.targets)
     if cues is not None:
-        columns = mem.columns or columns_of(patterns)
+        columns = mem.unit_names or columns_of(patterns)
         known, cues = in_order(known, columns, "known", cues), in_order(cues, columns, "cues")
         check_shape("cues", cues := as_bits(cues, "cues"), (..., *x.shape), "Give one per pattern.")
     recalls = known is not None or active is not None

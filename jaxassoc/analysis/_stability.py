@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxassoc import memory
-from jaxassoc._core.columns import in_order
+from jaxassoc._core.columns import pair_in_order
 from jaxassoc._core.inputs import ArrayLike, as_setting, check_shape, float_dtype
 from jaxassoc.analysis import _equations as equations
 from jaxassoc.bits._twovalued import Pairs, as_pairs
@@ -78,7 +78,7 @@ def _stable(x: Array, y: Array, mem: memory.Memory) -> Array:
 
 def as_stored(mem: memory.Memory, patterns: ArrayLike, targets: ArrayLike) -> Pairs:
     """Pairs that fit the memory."""
-    pairs = as_pairs(in_order(patterns, memory.Memory.check(mem).columns, "patterns"), targets)
+    pairs = as_pairs(*pair_in_order(patterns, targets, memory.Memory.check(mem).unit_names))
     memory.Memory.as_cues(mem, pairs.patterns, "patterns")
     outputs = pairs.patterns if pairs.targets is None else pairs.targets
     remedy = "Give the targets that the memory was stored with."

@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxassoc._core.columns import in_order
+from jaxassoc._core.columns import pair_in_order
 from jaxassoc._core.inputs import ArrayLike, check_shape, is_traced
 from jaxassoc._core.jax import jit
 from jaxassoc.bits._twovalued import as_pairs, marked
@@ -31,7 +31,7 @@ def add(mem: Memory, patterns: ArrayLike, targets: ArrayLike = None) -> Any:
             f"mem is a {mem}, but only {rules} memories can be added to. "
             "Store the old and the new patterns together."
         )
-    pairs = as_pairs(in_order(patterns, mem.columns, "patterns"), targets)
+    pairs = as_pairs(*pair_in_order(patterns, targets, mem.unit_names))
     if (targets is None) == mem.has_targets:
         wanted = "with targets. Give targets" if targets is None else "without targets. Give none"
         raise ValueError(f"mem was stored {wanted} for the new patterns.")
@@ -60,4 +60,4 @@ def _add(x: Array, y: Array, mem: Any, used: Any, fits: bool) -> Memory:
         return lax.dynamic_update_slice_in_dim(jnp.pad(old, [(0, more), (0, 0)]), new, used, 0)
 
     more = mem.traits.add(mem, x.astype(mem.dtype), y.astype(mem.dtype), join)
-    return marked(mem.valid, replace(more, columns=mem.columns) if mem.columns else more)
+    return marked(mem.valid, replace(more, unit_names=mem.unit_names) if mem.unit_names else more)

@@ -67,7 +67,7 @@ class Memory(abc.ABC):
     plan_sweep: Any = None
     """States -> a `SweepPlan`. Without one, a sweep works out every excitation for each unit."""
 
-    columns: Columns = ()
+    unit_names: Columns = ()
     """The names of the inputs, if the patterns were a data frame. Later frames match by them."""
 
     neutral = 0
@@ -161,7 +161,7 @@ class Memory(abc.ABC):
     def as_cues(mem: Any, cues: ArrayLike, name: str, *, recurrent: bool = False) -> Array:
         """Rows as long as the input of `mem`, which is checked too."""
         units = Memory.check(mem, recurrent=recurrent).shape[0]
-        cues = as_bits(in_order(cues, mem.columns, name), name)
+        cues = as_bits(in_order(cues, mem.unit_names, name), name)
         if cues.shape[-1:] != (units,):  # `check_shape` would take a tenth of a small recall
             remedy = f"Give one value for each unit, and flatten images with .reshape(-1, {units})."
             raise shape_error(name, cues, f"(..., {units})", remedy)
@@ -174,7 +174,7 @@ class Memory(abc.ABC):
 def named(mem: Any, patterns: ArrayLike) -> Any:
     """A memory that keeps any names of these patterns' columns, if its kind has room for them."""
     columns = columns_of(patterns)
-    return replace(mem, columns=columns) if columns and "columns" in vars(mem) else mem
+    return replace(mem, unit_names=columns) if columns and "unit_names" in vars(mem) else mem
 
 
 def store_pairs(rule: Callable[[Array, Array], Memory], patterns: Array, targets: Array) -> Memory:

@@ -56,8 +56,8 @@ class RoundTrip(Memory):
         return *stack, units, units
 
     @property
-    def columns(self) -> Any:  # type: ignore[override]
-        return self.memory.columns if self.side == "patterns" else ()
+    def unit_names(self) -> Any:  # type: ignore[override]
+        return self.memory.unit_names if self.side == "patterns" else ()
 
     @property
     def valid(self) -> Array:

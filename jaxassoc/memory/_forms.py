@@ -35,7 +35,7 @@ class Matrix(Memory):
     rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
-    columns: tuple[str, ...] = static(default=())
+    unit_names: tuple[str, ...] = static(default=())
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -88,7 +88,7 @@ class Factors(Memory):
     rule: str = static()
     self_coupling: Array | None = None
     converged: Array | None = None
-    columns: tuple[str, ...] = static(default=())
+    unit_names: tuple[str, ...] = static(default=())
 
     @property
     def shape(self) -> tuple[int, ...]:

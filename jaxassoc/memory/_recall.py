@@ -234,7 +234,7 @@ def _as_dynamics(
         update = "sync" if heat is None or mem.has_targets else "async"
     inputs.check_option("update", update, ("sync", "async"))
     if known is not None:
-        known = inputs.as_known(in_order(known, mem.columns, "known", given), cues)
+        known = inputs.as_known(in_order(known, mem.unit_names, "known", given), cues)
     if heat is not None:
         heat = inputs.as_array(heat, "temperature")
         inputs.check_range("temperature", heat, 0, float(np.finfo(np.float32).max))

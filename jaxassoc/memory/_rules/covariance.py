@@ -31,7 +31,7 @@ class Covariance(Memory):
     activity: Array
     threshold: Array
     inhibition: Array
-    columns: tuple[str, ...] = static(default=())
+    unit_names: tuple[str, ...] = static(default=())
 
     rule, neutral = "covariance", -1
 

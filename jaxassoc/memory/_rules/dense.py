@@ -39,7 +39,7 @@ class Dense(Memory):
     targets: Array | None
     beta: Array
     degree: int | None = static()
-    columns: tuple[str, ...] = static(default=())
+    unit_names: tuple[str, ...] = static(default=())
 
     rule = "dense"
 

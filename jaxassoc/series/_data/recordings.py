@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxassoc._core.columns import table_labels
 from jaxassoc._core.inputs import ArrayLike, as_given, is_traced, shape_error
 from jaxassoc.series._data import time_index
 from jaxassoc.series._data.time_index import Placed, is_numbering, is_pandas
@@ -61,7 +62,7 @@ def read_signal(
 
 def read_sample(x: ArrayLike, name: str, names: Names) -> Any:
     """One sample as an array () or (channels,). A DataFrame's row or a dict is matched by name."""
-    if _columns(x) is not None and len(x) == 1:
+    if table_labels(x) is not None and len(x) == 1:
         x = read_signal(x, name, names, by_time=False).values[0]
     elif names is not None and is_pandas(x, "Series"):
         x = x.to_numpy(object, na_value=np.nan)[_places(x.index.tolist(), name, names)]
@@ -94,15 +95,9 @@ def check_finite(values: Any, name: str) -> Any:
     return values
 
 
-def _columns(x: Any) -> list[Any] | None:
-    """The names of the columns of a pandas, polars or Arrow table."""
-    found = (getattr(x, key) for key in ("column_names", "columns") if hasattr(type(x), key))
-    return next(map(list, found), None)
-
-
 def _dated(x: Any, names: Names) -> Any:
     """A table's one column of times as its index, unless it has an index or must be read whole."""
-    if (columns := _columns(x)) is None:
+    if (columns := table_labels(x)) is None:
         return x
     if not is_pandas(x, "DataFrame"):
         arrays = {column: x[column].to_numpy() for column in columns}
@@ -120,7 +115,7 @@ def _dated(x: Any, names: Names) -> Any:
 def _read(x: ArrayLike, name: str, names: Names, placed: Placed) -> Signal:
     if isinstance(x, Recordings):
         raise ValueError(f"{name} is Recordings, but must be one recording. Pass each in turn.")
-    if (columns := _columns(x)) is not None:
+    if (columns := table_labels(x)) is not None:
         names = names or tuple(map(str, columns))
         places = _places(columns, name, names)
         x = x.iloc[:, places] if is_pandas(x, "DataFrame") else x.select(list(names))

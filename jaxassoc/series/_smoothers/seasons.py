@@ -10,13 +10,14 @@ import numpy as np
 
 USUAL = (4, 7, 12, 24, 48, 365.25 / 7, 96, 168, 336, 365.25)
 """The periods to expect where no calendar says better."""
+CLOCK = np.r_[USUAL, np.outer([1, 7], [96, 144, 288, 1440]).ravel()]  # and their finer kin
 USUAL_EVIDENCE, OTHER_EVIDENCE = 12.0, 30.0
 """What the χ² of a season must reach beyond twice its degrees of freedom. A short series cannot
 show much, so there less will do for a first season of 4 or 12 samples, or of the calendar."""
 APART = 2.5  # cycles over the whole series: a nearer wave only says that its neighbour changes
 MOST_SEASONS, MOST_WAVES = 3, 36
 LONG_SEASON = 2 * MOST_WAVES  # samples, beyond which the waves cannot hold every shape
-ALIKE = 0.5  # of the variance of an input's steps: how far they may differ from a period before
+ALIKE = 0.1  # of the variance of an input's steps: how far they may differ from a period before
 ECHO, CLEAR_ECHO = 0.25, 8  # an autocorrelation that shows such a season, and its standard errors
 FADINGS = np.array([[0.5, 0.75, 0.9]]).T  # of noise that returns to its mean, as weather does
 NEIGHBOURS = 12  # frequencies on each side of a wave, which show the noise there
@@ -56,7 +57,9 @@ def find_seasons(
 
 
 def repeats(u: np.ndarray, period: float) -> bool:
-    """Whether some inputs vary, and all of those have this period, as a test signal does."""
+    """Whether all the inputs that vary have this period, as a test signal does, and no clock."""
+    if np.any(np.abs(period / CLOCK - 1) < 0.004):
+        return False
     steps, lag = np.diff(u, axis=0), round(period)
     steps = steps[:, steps.var(0) > 1e-12]
     return steps.size > 0 and all(np.var(steps[lag:] - steps[:-lag], 0) < ALIKE * steps.var(0))
@@ -193,7 +196,7 @@ def _peaks(white: np.ndarray) -> list[float]:
 
 
 def _echo(white: np.ndarray, periods: tuple[float, ...]) -> int:
-    """A long lag at which what the waves leave repeats, and clearly better than at these periods."""
+    """A long lag at which what the waves leave repeats, clearly better than at these periods."""
     n = len(white) + 1
     if n < 2 * LONG_SEASON + 4:
         return 0

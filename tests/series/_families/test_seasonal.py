@@ -104,3 +104,10 @@ def test_what_the_waves_leave_of_a_season_is_no_other_season(period):
     y = lfilter([1], [1, -0.8], rng.normal(size=4000))
     y += 2 * np.resize(rng.normal(size=period), 4000)
     assert find_seasons(y[:, None], np.zeros((4000, 0)), None, ()).periods == (period,)
+
+
+def test_a_week_stays_beside_inputs_that_follow_the_clock():
+    clean, hour = office(24, 6), 2 * np.pi * np.arange(1008) / 24
+    y, u = clean + 0.5 * noise(1008), np.c_[np.sin(hour), np.cos(hour)]
+    model = series.fit(KEY, y[:-168], u, family="arx")
+    assert rmse(series.forecast(model, y[:-168], 168, u).value, clean[-168:]) < 0.6
