@@ -60,12 +60,12 @@ class Structure(NamedTuple):
     taps: Taps
     degree: int = 1
     newest: int = 0
-    seasons: tuple[tuple[int, float], ...] = ((0, 1),)  # a filter of y and u, as (lag, factor)
+    season: int = 0  # if not 0, y and u are taken less their values so many rows before
 
     @property
     def whole_taps(self) -> Taps:
-        """What is read through that filter."""
-        taps, back = self.taps, self.seasons[-1][0]
+        """What is read of y and u themselves."""
+        taps, back = self.taps, self.season
         inputs, none = int(taps.input_lags.max(initial=0)) + 1, (0,) * len(taps.dead_times)
         return Taps(taps.outputs + back, inputs + back, none) if back else taps
 
@@ -121,11 +121,9 @@ def grams(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.nda
     sums = np.zeros((FOLDS, *[structure.size(outputs) + outputs] * 2))
     for start in range(0, len(times), ROWS_AT_ONCE):
         rows = times[start : start + ROWS_AT_ONCE]
-        each = [
-            [w * x.T for x in timeline.regressors(structure.taps, rows - lag)]
-            for lag, w in structure.seasons
-        ]
-        past, v, target = (sum(parts[1:], parts[0]) for parts in zip(*each, strict=True))
+        now, back = timeline.regressors(structure.taps, rows), structure.season
+        before = timeline.regressors(structure.taps, rows - back) if back else (0, 0, 0)
+        past, v, target = ((a - b).T for a, b in zip(now, before, strict=True))
         one = np.ones((1, len(rows)))
         r = np.ascontiguousarray(np.vstack([one, past, v[::-1]]))
         z = np.vstack([one, past, v, r[i] * r[j] * r[k], target])

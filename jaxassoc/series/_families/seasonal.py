@@ -1,28 +1,31 @@
 """Linear models for seasons too long for the smoothers' waves, such as a week of half hours.
 
-A filter c(B) = 1 − Σₖ wₖ B^(k · period) takes a mean of the last few seasons out of y and u, and an
-ARX model predicts what is left: (1 − a(B)) c(B) y = b(B) c(B) u + bias. Multiplied out, that is one
-long ARX model with few free weights (Box and Jenkins' multiplicative form).
+An ARX model predicts the change since k seasons ago: with c(B) = 1 − B^(k · period), it is
+(1 − a(B)) c(B) y = b(B) c(B) u + bias (Box and Jenkins' multiplicative form). Multiplied out, that
+is one long ARX model with few free weights. The median of those for k = 1, 2, … averages the noise
+away, and passes over a season that held a holiday or a shift of the level.
 """
 
 from dataclasses import replace
-from functools import partial
+from operator import itemgetter
+from typing import Any
 
+import jax
 import numpy as np
 
 from jaxassoc.series._families.regression import PolynomialNet, Structure, free_runs, regress
+from jaxassoc.series._model.committee import Candidate
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import Taps, Timeline
-from jaxassoc.series._search.validation import FoldFit
+from jaxassoc.series._search.validation import FoldFit, Validation
 from jaxassoc.series._smoothers.seasons import LONG_SEASON, whole_period
 
-FADINGS = (0, 0.5, 0.75, 1)  # of wₖ, from one season to the one before it
-MOST_CYCLES, MOST_READ = 6, 8192  # seasons that are averaged, and rows times channels
+MOST_CYCLES, MOST_READ = 6, 8192  # earlier seasons, and rows times channels
 LAGS = 3
 
 
 def seasonal_fits(contest: Contest) -> list[FoldFit]:
-    """With a few lags of what the filter leaves, and with those of a shorter season.
+    """With a few lags of the changes, and with those of a shorter season.
 
     From here on, the contest's gaps have the season before as their stand-ins.
     """
@@ -33,41 +36,54 @@ def seasonal_fits(contest: Contest) -> list[FoldFit]:
         return []
     timeline = replace(timeline, estimates=timeline.held(timeline.y, period))
     cycles = np.clip(min(most, timeline.length * 2 // 5) // period, 1, MOST_CYCLES)
-    if not (c := _filter(timeline, period * np.arange(1, cycles + 1))):
+    if not (backs := _best_seasons(timeline, period * np.arange(1, cycles + 1))):
         return []
-    contest.timeline = timeline
-    counts = [1, LAGS] + [seasons[0] + 1] * (LAGS < seasons[0] <= LONG_SEASON)
-    structures = [Structure(Taps(n, min(n, LAGS), dead), seasons=c) for n in counts]
-    fits = filter(None, (regress(timeline, structure, "arx") for structure in structures))
-    return [_multiplied_out(timeline, fit) for fit, _ in fits]
+    contest.timeline, fits = timeline, []
+    for n in [1, LAGS] + [seasons[0] + 1] * (LAGS < seasons[0] <= LONG_SEASON):
+        taps = Taps(n, min(n, LAGS), dead)
+        each: Any = [regress(timeline, Structure(taps, season=back), "arx") for back in backs]
+        fits += [ensemble(timeline, [fit for fit, _ in each])] if all(each) else []
+    return fits
 
 
-def _filter(timeline: Timeline, lags: np.ndarray) -> tuple[tuple[int, float], ...]:
-    """The c(B) that leaves the least of y, as (lag, factor). Nothing if it leaves more than y."""
-    times = timeline.measured[timeline.elapsed[timeline.measured] >= lags[-1]]
-    each = np.vander(FADINGS, len(lags), increasing=True)
-    each /= each.sum(axis=1, keepdims=True)
-    left = timeline.levels[times] - np.tensordot(each, timeline.levels[times - lags[:, None]], 1)
-    w = each[best := np.abs(left).sum(axis=(1, 2)).argmin()]
-    helps = len(times) and np.any(left[best].var(axis=0) < timeline.levels.var(axis=0))
-    return ((0, 1), *zip(lags[w > 0].tolist(), -w[w > 0], strict=True)) if helps else ()
+def _best_seasons(timeline: Timeline, backs: np.ndarray) -> list[int]:
+    """As many of these lags as have the median that is nearest y. None if y's mean is as near."""
+    y = timeline.levels
+    times = timeline.measured[timeline.elapsed[timeline.measured] >= backs[-1]]
+    left = [y[times] - np.median(y[times - backs[: k + 1, None]], 0) for k in range(len(backs))]
+    best = np.abs(left).sum(axis=(1, 2)).argmin()
+    return backs[: best + 1].tolist() if len(times) and any(left[best].var(0) < y.var(0)) else []
 
 
-def _multiplied_out(timeline: Timeline, fit: FoldFit) -> FoldFit:
-    own, taps, c = fit.structure.taps, fit.structure.whole_taps, fit.structure.seasons
-    outputs, inputs = timeline.y.shape[1], timeline.u.shape[1]
+def ensemble(timeline: Timeline, members: list[FoldFit]) -> FoldFit:
+    """Models of the changes over one season, two and so on, as models of y itself."""
+    (outputs, inputs), last = (timeline.y.shape[1], timeline.u.shape[1]), members[-1]
+    structures, taps = [fit.structure for fit in members], last.structure.whole_taps
 
-    def longer(net: PolynomialNet) -> PolynomialNet:
-        stack = net.bias.shape[:2]
+    def multiplied_out(structure: Structure, net: PolynomialNet) -> PolynomialNet:
+        stack, lags = net.bias.shape[:2], structure.taps.input_lags
         a = np.concatenate([-np.tile(np.eye(outputs), (*stack, 1, 1)), net.feedback], axis=2)
         feedback = np.zeros((*stack, (taps.outputs + 1) * outputs, outputs), timeline.dtype)
         b = np.zeros((*stack, taps.inputs * inputs, outputs), timeline.dtype)
-        for lag, w in c:
-            feedback[:, :, lag * outputs :][:, :, : a.shape[2]] += w * a
-            b[:, :, ((own.input_lags + lag) * inputs + np.arange(inputs)).ravel()] += w * net.input
+        for back, sign in (0, 1), (structure.season, -1):
+            feedback[:, :, back * outputs :][:, :, : a.shape[2]] += sign * a
+            b[:, :, ((lags + back) * inputs + np.arange(inputs)).ravel()] += sign * net.input
         return net._replace(feedback=feedback[:, :, outputs:], input=b)
 
-    name = f"{fit.name}, season {c[1][0]}" + f" (mean of {len(c) - 1})" * (len(c) > 2)
-    folds = timeline.candidate(longer(fit.folds.nets), taps, linear=True)
-    run = partial(free_runs, timeline, taps)
-    return fit._replace(name=name, folds=folds, refit=lambda: longer(fit.refit()), run=run)
+    def joined(nets: list[PolynomialNet]) -> PolynomialNet:
+        return jax.tree.map(lambda *a: np.hstack(a), *map(multiplied_out, structures, nets))
+
+    def run(candidate: Candidate, checks: Validation) -> np.ndarray:
+        runs = []
+        for k, own in enumerate(structure.whole_taps for structure in structures):
+            net = jax.tree.map(itemgetter(np.s_[:, k : k + 1]), candidate.nets)
+            feedback, b = net.feedback[:, :, : own.outputs * outputs], net.input
+            net = net._replace(feedback=feedback, input=b[:, :, : own.inputs * inputs])
+            runs.append(free_runs(timeline, own, candidate._replace(nets=net), checks))
+        return np.median(runs, axis=0)
+
+    name = f"{last.name}, season {structures[0].season} x {len(members)}"
+    folds = timeline.candidate(joined([fit.folds.nets for fit in members]), taps, linear=True)
+    return last._replace(
+        name=name, folds=folds, refit=lambda: joined([fit.refit() for fit in members]), run=run
+    )

@@ -81,7 +81,7 @@ class Contest:
     def is_nonlinear(self) -> bool:
         """With no input, a gain only in the longest runs is luck: they are few in effect."""
         # What a long season adds must not hide how an input acts.
-        plain = [c.errors for c in self.linear if len(c.fit.structure.seasons) == 1]
+        plain = [c.errors for c in self.linear if not c.fit.structure.season]
         over, leads = (np.min(plain, axis=0), ALL) if self.dead_times else (None, NEAR)
         return any(self.gain(each, over, leads) > thresholds.NONLINEAR for each in self.others)
 

@@ -205,7 +205,8 @@ def _echo(white: np.ndarray, periods: tuple[float, ...]) -> int:
     # Chaos may nearly repeat too, but far less than it does from one of its swings to the next.
     clear = r[lag] > max(ECHO * r[0], CLEAR_ECHO / n**0.5 * r[0], 0.85 * r[2:].max())
     long = [round(period) for period in periods if LONG_SEASON < period < len(r) - 1]
-    known = any(abs(lag / period - 1) < 0.01 or r[period] > 0.7 * r[lag] for period in long)
+    # What they leave of a known season repeats too, near it and at its multiples. A week counts.
+    known = any(abs(lag / p - 1) < 0.01 or (r[p] > 0.7 * r[lag] and lag != 7 * p) for p in long)
     return lag if clear and not known and r[lag] > r[lag // 2 : lag].max() else 0
 
 

@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 import jaxassoc
 from jaxassoc import series
 from jaxassoc.series._families.regression import Structure, regress
-from jaxassoc.series._families.seasonal import _multiplied_out
+from jaxassoc.series._families.seasonal import ensemble
 from jaxassoc.series._search.timeline import Taps, Timeline
 from jaxassoc.series._smoothers.seasons import find_seasons
 from tests.series.systems import KEY, noise, rmse
@@ -29,18 +29,16 @@ def timeline_of(y, u):
 def test_the_long_model_predicts_what_the_short_one_does_of_the_filtered_signals():
     rng = np.random.default_rng(0)
     y, u = rng.normal(size=(2, 400, 2))
-    c, taps, t = ((0, 1), (30, -0.75), (60, -0.25)), Taps(2, 3, (0, 5)), np.arange(100, 400)
+    taps, t = Taps(2, 3, (0, 5)), np.arange(100, 400)
     timeline = timeline_of(y, u)
-    short, _ = regress(timeline, Structure(taps, seasons=c), "arx")
-    long = _multiplied_out(timeline, short)
+    short, _ = regress(timeline, Structure(taps, season=60), "arx")
+    long = ensemble(timeline, [short])
 
     def predictions(fit, timeline, taps):
         net = type(nets := fit.refit())(*(a[0, 0] for a in nets))
         return net.predict(*timeline.regressors(taps, t)[:2])[1]
 
-    polynomial = np.zeros(61)
-    polynomial[[0, 30, 60]] = 1, -0.75, -0.25
-    left = [lfilter(polynomial, 1, x, axis=0) for x in (y, u)]
+    left = [lfilter([1, *[0] * 59, -1], 1, x, axis=0) for x in (y, u)]
     expected = predictions(short, timeline_of(*left), taps) + (y - left[0])[t]
     got = predictions(long, timeline, short.structure.whole_taps)
     np.testing.assert_allclose(got, expected, atol=1e-10)
@@ -111,3 +109,13 @@ def test_a_week_stays_beside_inputs_that_follow_the_clock():
     y, u = clean + 0.5 * noise(1008), np.c_[np.sin(hour), np.cos(hour)]
     model = series.fit(KEY, y[:-168], u, family="arx")
     assert rmse(series.forecast(model, y[:-168], 168, u).value, clean[-168:]) < 0.6
+
+
+def test_a_shift_of_the_level_or_a_holiday_in_an_earlier_week_does_not_come_again():
+    clean = office(24, 11)
+    past = (clean + 0.5 * noise(len(clean)))[:-168]
+    model, t = series.fit(KEY, past, family="arx"), np.arange(-len(past), 0)
+    shifted = series.forecast(model, past + 30 * (t > -420), 168).value
+    assert rmse(shifted, clean[-168:] + 30) < 1
+    closed = series.forecast(model, np.where((t >= -144) & (t < -120), 10, past), 168).value
+    assert rmse(closed, clean[-168:]) < 1.5
