@@ -74,7 +74,7 @@ def select(contest: Contest, families: Container[str]) -> Found:
             "diverged. Give more data, smaller sizes or a lower learning rate, or leave family out."
         )
     inputs, errors = timeline.u.shape[1], np.stack([each.errors for each in chosen], axis=1)
-    errors = simulation_errors(checks, chosen) if inputs else errors
+    errors = simulation_errors(replace(checks, timeline=timeline), chosen) if inputs else errors
     shares = weigh(errors).max(axis=(0, 2))
     kept = np.flatnonzero(shares >= min(thresholds.LEAST_WEIGHT, shares.max()))
     chosen, weights = [chosen[k] for k in kept], weigh(errors[:, kept])

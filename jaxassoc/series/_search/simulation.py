@@ -46,5 +46,5 @@ def _long_errors(long: Validation, candidate: Validated) -> np.ndarray:
         signs = np.random.default_rng(0).choice([-1, 1], shape)[t // (2 * PULSE)]
         nudge = thresholds.NUDGE * signs * (-1) ** (t[:, None] // PULSE)
         drift = np.mean((replace(long, nudge=nudge).runs(candidate.fit) - runs) ** 2, axis=0)
-        errors += integrates * drift.cumsum(axis=0) / (t[:, None] + 1)
+        errors += integrates * thresholds.DRIFT * drift.cumsum(axis=0) / (t[:, None] + 1)
     return np.nan_to_num(errors, nan=1 / EXACT, posinf=1 / EXACT)

@@ -24,6 +24,7 @@ LONG_DATA = 4000  # samples, from which the folds share their starts
 QUIET_FOLD = 0.1  # of the best error, added to each fold's, so that a quiet one decides nothing
 OUT_OF_THE_RUNNING = 100  # times the best error of the short runs; no long run is tried
 NUDGE = 0.25  # the size of pulses that must not make an integrator drift, over the input's spread
+DRIFT = 1 / 400  # the share of that squared drift that counts: a dead zone or friction has some
 
 # An output is modelled by its differences while their error, over that of its levels, is below:
 DIFFERENCES_IF_TREND, DIFFERENCES_IF_SLOW, DIFFERENCES_OTHERWISE = 2.0, 1.25, 0.7

@@ -136,8 +136,22 @@ def test_an_integrator_that_rectifies_pulses_loses_long_runs():
     def linear(checks):
         return 0.2 + 0.01 * np.nancumsum(checks.inputs(0), axis=2)
 
-    errors = judged(True, linear, lambda c: 0.1 + 0.01 * np.nancumsum(c.inputs(0) ** 2, axis=2))
+    errors = judged(True, linear, lambda c: 0.1 + 0.2 * np.nancumsum(c.inputs(0) ** 2, axis=2))
     assert errors.argmin(axis=1)[[255, -1]].tolist() == [1, 0]
+
+
+def test_a_fit_tries_the_pulses_on_an_output_that_it_finds_to_integrate(monkeypatch):
+    u = normal(4000)
+    y = np.cumsum(u + 0.3 * u**2 - 0.3) + 0.01 * normal(4000, seed=1)
+
+    def last_weights(share):
+        monkeypatch.setattr("jaxassoc.series._search.thresholds.DRIFT", share)
+        model = series.fit(KEY, y, u, family=["arx", series.Polynomial(lags=1, degree=2)])
+        curved = ["polynomial" in name for name in model.names]
+        return np.asarray(model.committee.weights)[-1, curved].sum()
+
+    monkeypatch.setattr("jaxassoc.series._search.thresholds.OUT_OF_THE_RUNNING", np.inf)
+    assert last_weights(0) > 0.99 > 0.01 > last_weights(100)
 
 
 def test_one_bad_fold_does_not_decide_alone():
