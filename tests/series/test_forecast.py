@@ -221,3 +221,12 @@ def test_scores_equal_those_of_scikit_learn():
         )
         np.testing.assert_allclose(scores.mae, metrics.mean_absolute_error(y, guess, **each), 1e-5)
         np.testing.assert_allclose(1 - scores.nmse, metrics.r2_score(y, guess, **each), 1e-5)
+
+
+def test_a_stable_plants_interval_does_not_grow_along_a_long_simulation():
+    rng = np.random.default_rng(0)
+    u = rng.uniform(-1, 1, 31_000)
+    y = np.convolve(u, 0.5 ** np.arange(40))[: len(u)] + 1e-3 * rng.normal(size=len(u))
+    ahead = series.forecast(series.fit(jax.random.key(0), y[:1000], u[:1000]), y[:1000], 30_000, u)
+    assert np.median((ahead.upper - ahead.lower)[-1000:]) / 2 < 3e-3
+    assert 0.85 < np.mean((ahead.lower < y[1000:]) & (y[1000:] < ahead.upper)) < 0.99

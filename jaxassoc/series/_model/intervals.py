@@ -136,7 +136,7 @@ def _unknown(xp: Any, caution: Caution, run: Run, leads: Any, usual: Any) -> Any
     # What a short past does not show is as uncertain as the output itself, until it is forgotten.
     lacking = xp.maximum(1 - run.age.astype(leads.dtype) / caution.lags, 0)[None]
     start = lacking * xp.exp(-leads / caution.memory[None])
-    doubt, rounding = 0.7 * run.doubt[None], 2e-6 * leads
+    doubt, rounding = 0.7 * run.doubt[None], 2e-6 * xp.minimum(leads, caution.memory[None])
     return _joined(xp, level, inputs, surprise, start, doubt, rounding)
 
 
