@@ -34,7 +34,8 @@ def in_front_of(equation: Any, any_units: bool, x: Array, y: Any, ridge: Array, 
         return are_alike(jnp.abs(x).max(0)) if any_units else True
 
     def from_core(rows: Array, core: Array, trusted: Array) -> tuple[Array, Array]:
-        return refined(x, y, ridge, (_transposed(core), rows) if tall else (rows.T, core)), trusted
+        factors = (_transposed(core), rows) if tall else (rows.T, core)
+        return refined(x, y, ridge, factors, normal=tall and rows is wide), trusted
 
     def by_gram(gram: Array) -> tuple[Array, Array]:
         squares = _diagonal(gram)
@@ -84,13 +85,19 @@ def _retry(last: Any, method: Any, *sources: Array) -> Any:
     return lax.while_loop(lambda state: ~state[2], turn, (*last, last[1]))[:2]
 
 
-def refined(x: Array, y: Array | None, ridge: Array, factors: tuple[Array, ...]) -> Array:
-    """X⁺Y, solved again for what it leaves over, since long sums lose a small weight's digits."""
+def refined(x: Array, y: Any, ridge: Array, factors: Any, normal: bool = False) -> Array:
+    """X⁺Y, solved again for what it leaves over, since long sums lose a small weight's digits.
+
+    With a ridge, that takes the factors of the `normal` equations, (XᵀX + λI)⁻¹ and Xᵀ.
+    """
     apply = partial(reduce, lambda right, factor: matmul(factor, right), factors[::-1])
     if y is None:
         return apply()
-    change = apply(y - matmul(x, weights := apply(y)))
-    return weights + jnp.where((ridge == 0) & jnp.isfinite(change), change, 0)
+    left = y - matmul(x, weights := apply(y))
+    change = (
+        matmul(factors[0], matmul(factors[1], left) - ridge * weights) if normal else apply(left)
+    )
+    return weights + jnp.where(((ridge == 0) | normal) & jnp.isfinite(change), change, 0)
 
 
 def _transposed(square: Array) -> Array:

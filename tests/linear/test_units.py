@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import optax
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from jaxassoc import linear
@@ -46,6 +46,7 @@ def assert_fits(x, y, got, wanted, tolerance=1e-4):
 
 @settings(max_examples=40)
 @given(st.integers(0, 999), st.sampled_from([5, 26]), st.booleans())
+@example(403, 26, True)
 def test_the_answer_fits_and_is_the_smallest_in_any_units(seed, rows, dependent):
     x, y = unlike(seed, rows, dependent)
     wanted = smallest(x, y)
