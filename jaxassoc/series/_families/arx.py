@@ -30,7 +30,8 @@ class ARX(Family):
     name, title = "arx", "linear models"
 
     def train(self, contest: Contest) -> None:
-        seasonal, timeline = seasonal_fits(contest) if self.lags is None else [], contest.timeline
+        seasonal = seasonal_fits(contest) if self.lags is None else []
+        timeline = contest.timeline  # whose gaps those fits may just have filled
         contest.structures = self._structures(timeline, contest.dead_times, contest.seasons)
         every = contest.structures + [fit.structure for fit in seasonal]
         reach = max(structure.whole_taps.reach for structure in every)

@@ -108,7 +108,7 @@ def regress(timeline: Timeline, structure: Structure, family: str) -> tuple[Fold
     def refit() -> PolynomialNet:
         return nets(_ridge_paths(grams(timeline, structure, rows).sum(0)[None], outputs, penalty))
 
-    name, run = structure.describe() + timeline.describe(), partial(free_runs, timeline, taps)
+    name, run = structure.describe() + timeline.describe(), partial(lagged_runs, timeline, taps)
     folds = timeline.candidate(nets(paths), taps, structure.degree == 1)
     fit = FoldFit(family, name, folds, refit, run, structure)
     return fit, float(np.exp(np.log(errors[ridge, each]).mean()))
@@ -121,9 +121,11 @@ def grams(timeline: Timeline, structure: Structure, times: np.ndarray) -> np.nda
     sums = np.zeros((FOLDS, *[structure.size(outputs) + outputs] * 2))
     for start in range(0, len(times), ROWS_AT_ONCE):
         rows = times[start : start + ROWS_AT_ONCE]
-        now, back = timeline.regressors(structure.taps, rows), structure.season
-        before = timeline.regressors(structure.taps, rows - back) if back else (0, 0, 0)
-        past, v, target = ((a - b).T for a, b in zip(now, before, strict=True))
+        parts = timeline.regressors(structure.taps, rows)
+        if structure.season:
+            before = timeline.regressors(structure.taps, rows - structure.season)
+            parts = tuple(map(np.subtract, parts, before))
+        past, v, target = (x.T for x in parts)
         one = np.ones((1, len(rows)))
         r = np.ascontiguousarray(np.vstack([one, past, v[::-1]]))
         z = np.vstack([one, past, v, r[i] * r[j] * r[k], target])
@@ -177,7 +179,7 @@ def _times(matrices: np.ndarray, paths: np.ndarray) -> np.ndarray:
     return product.reshape(*product.shape[:2], *paths.shape[2:])
 
 
-def free_runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validation) -> Any:
+def lagged_runs(timeline: Timeline, taps: Taps, candidate: Candidate, checks: Validation) -> Any:
     """`compiled_runs` for a state that is a delay line, from a past with its gaps filled."""
     nets, (carry, unit, low, high) = candidate.nets, candidate.frame
     feedback, inputs, products = (

@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxassoc.series._families.regression import PolynomialNet, Structure, free_runs, regress
+from jaxassoc.series._families.regression import PolynomialNet, Structure, lagged_runs, regress
 from jaxassoc.series._model.committee import Candidate
 from jaxassoc.series._search.contest import Contest
 from jaxassoc.series._search.timeline import Taps, Timeline
@@ -79,7 +79,7 @@ def ensemble(timeline: Timeline, members: list[FoldFit]) -> FoldFit:
             net = jax.tree.map(itemgetter(np.s_[:, k : k + 1]), candidate.nets)
             feedback, b = net.feedback[:, :, : own.outputs * outputs], net.input
             net = net._replace(feedback=feedback, input=b[:, :, : own.inputs * inputs])
-            runs.append(free_runs(timeline, own, candidate._replace(nets=net), checks))
+            runs.append(lagged_runs(timeline, own, candidate._replace(nets=net), checks))
         return np.median(runs, axis=0)
 
     name = f"{last.name}, season {structures[0].season} x {len(members)}"

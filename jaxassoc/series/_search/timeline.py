@@ -117,10 +117,8 @@ class Timeline:
         cycles, first = -(-len(x) // period), self.elapsed[:, None] < period
         times = np.zeros((cycles * period, x.shape[1]), int)
         times[: len(x)] = np.where(~np.isnan(x) | first, np.arange(len(x))[:, None], 0)
-        last = np.maximum.accumulate(times.reshape(cycles, period * x.shape[1])).reshape(
-            times.shape
-        )
-        x = np.take_along_axis(x, last[: len(x)], axis=0)
+        last = np.maximum.accumulate(times.reshape(cycles, period * x.shape[1]))
+        x = np.take_along_axis(x, last.reshape(times.shape)[: len(x)], axis=0)
         return np.nan_to_num(x) if period == 1 else self.held(x)
 
     def describe(self) -> str:
