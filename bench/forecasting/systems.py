@@ -38,16 +38,23 @@ def rmse(unit=1.0):
 
 def laser(folder):
     y = np.loadtxt(Path(folder, "santafe_laser.txt"))
-    runs = [Run(y[: start + 100], None, 100) for start in (1000, 2180, 3870, 4000, 5180)]
 
-    def median_nmse(errors):
-        pairs = zip(errors, runs, strict=False)
-        return np.median([np.mean(e**2) / run.y[-100:].var() for e, run in pairs])
+    def test(name, starts, average, target):
+        runs = [Run(y[: start + 100], None, 100) for start in starts]
+        variances = [run.y[-100:].var() for run in runs]
 
-    first = Test("laser, NMSE of 100 steps from 1000", runs[:1], median_nmse, 0.03)
-    return Case(
-        y[:1000], None, [first, Test("laser, median of five starts", runs, median_nmse, 0.08)]
-    )
+        def nmse(errors):
+            return average([np.mean(e**2) / v for e, v in zip(errors, variances, strict=True)])
+
+        return Test(f"laser, {name}", runs, nmse, target)
+
+    tests = [
+        test("NMSE of 100 steps from 1000", [1000], np.median, 0.03),
+        test("median of five starts", [1000, 2180, 3870, 4000, 5180], np.median, 0.08),
+        test("mean of 85 starts", range(1000, 5201, 50), np.mean, None),
+        test("median of 85 starts", range(1000, 5201, 50), np.median, None),
+    ]
+    return Case(y[:1000], None, tests)
 
 
 def tanks(folder):
