@@ -10,7 +10,7 @@ from jax import Array
 
 from jaxassoc._core.inputs import ArrayLike, as_key, float_dtype, is_traced
 from jaxassoc._core.loops import on_cpu
-from jaxassoc.series._data.outliers import jumps, outliers
+from jaxassoc.series._data.outliers import codes, jumps, outliers
 from jaxassoc.series._data.recordings import Recordings, check_finite, read_pair
 from jaxassoc.series._data.scaling import encode, standardising
 from jaxassoc.series._data.time_index import is_numbering
@@ -112,7 +112,7 @@ def fit(
         if may_smooth and not (found and u.shape[1] and not (named or by_days)):
             leads = max(min(timeline.length // 3, 24), found.runs.shape[1] if found else 2)
             smoothed = fit_smoothers(timeline, shifts, zero, seasons, leads)
-        model = assemble(timeline, found, smoothed, seasons.periods, scalings)
+        model = assemble(timeline, found, smoothed, seasons.periods, scalings, codes(data.y, bad_y))
     at_y, at_u = (tuple(map(tuple, np.argwhere(bad).tolist())) for bad in (bad_y, bad_u))
     model = replace(model, output_names=data.names[0], input_names=data.names[1])
     return replace(model, time_step=data.step, outliers=at_y, input_outliers=at_u)

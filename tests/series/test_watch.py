@@ -2,6 +2,8 @@
 
 from functools import cache
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from jaxassoc import series
-from jaxassoc.series._data.outliers import outliers
+from jaxassoc.series._data.outliers import codes, outliers
 from tests.series.systems import KEY, ahead, fit_arx, noise, rmse
 
 T = np.arange(200)
@@ -17,6 +19,8 @@ WAVE = 10 + np.sin(2 * np.pi * T / 12)
 Y = (WAVE + 0.05 * noise(200, 2))[:72]
 U = np.repeat(noise(50), 4)
 PLANT = lfilter([0.3], [1, -0.7], U + 0.1 * noise(200, 1))
+WEEK = np.array([60, 72, 66, 78, 100, 150, 130.0])[T % 7]
+SALES, LOST = WEEK + noise(200, 4), np.flatnonzero(np.random.default_rng(1).random(171) < 0.08)
 
 
 @cache
@@ -83,6 +87,52 @@ def test_peaks_that_recur_or_have_a_cause_are_data():
     assert flagged(np.exp(noise(200))) == [[], []]
 
 
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.sampled_from([0, -1, 255]), st.sampled_from([1e-6, 1, 1e9]))
+def test_dropouts_near_the_data_are_gaps(seed, code, unit):
+    rows = np.flatnonzero(np.random.default_rng(seed).random(200) < 0.07).tolist()
+    assert flagged(unit * put(SALES, rows, code)) == [rows, []]
+
+
+def test_zeros_for_missing_values_give_what_gaps_give_until_they_last():
+    zeros, gaps = (put(SALES[:172], [*LOST, 171], value) for value in (0, np.nan))
+    model, expected = series.fit(KEY, zeros), ahead(gaps, 14)
+    assert model.seasons == (7,)
+    assert rmse(expected.value, WEEK[172:186]) < 1
+    np.testing.assert_allclose(series.forecast(model, zeros, 14), expected, rtol=1e-6)
+    compiled = jax.jit(lambda y: series.forecast(model, y, 14))(jnp.asarray(zeros))
+    np.testing.assert_allclose(compiled, expected, rtol=1e-3)
+    closed = series.forecast(model, np.r_[zeros, np.zeros(10)], 1)
+    assert closed.value == pytest.approx(0, abs=1e-3)
+
+
+def test_sales_that_stop_are_not_forecast_below_zero_until_one_is():
+    model, past = series.fit(KEY, SALES[:172]), np.r_[SALES[:172], np.zeros(7)]
+    assert -1e-3 < series.forecast(model, past, 7).value.min() < 1
+    assert series.forecast(model, past - 0.5, 7).value.min() < -10
+
+
+def test_dropouts_are_gaps_for_a_lone_regression_too():
+    model = fit_arx(put(SALES, LOST, 0))
+    got, expected = (series.predict(model, put(SALES, LOST, value)) for value in (0, np.nan))
+    np.testing.assert_allclose(got, expected, rtol=1e-5)
+
+
+def test_zeros_that_are_no_dropouts_are_data():
+    sundays, holidays = T % 7 == 6, np.isin(T, [17, 88, 143])
+    assert flagged(SALES * ~(sundays | holidays)) == [[], []]
+    assert flagged(SALES * ~holidays, holidays * 1.0) == [[], []]
+    assert flagged(SALES * ~np.isin(T // 8, [3, 10, 21])) == [[], []]  # a machine at rest
+    assert flagged(np.maximum(WAVE - 9.2 + 0.3 * noise(200), 0)) == [[], []]
+    assert flagged(put(SALES, [*LOST, *range(190, 200)], 0)) == [LOST.tolist(), []]
+
+
+def test_a_value_that_is_usual_at_other_times_is_no_code():
+    y, bad = put(T - 20, [150, 161, 190], 0)[:, None], np.isin(T, [150, 161, 190])[:, None]
+    assert codes(y, bad) == np.inf
+    assert codes(y[30:], bad[30:]) == 0
+
+
 def test_a_sentinel_in_an_input_is_a_gap():
     u = put(U, [70, 118], -9999)
     assert flagged(PLANT, u) == [[], [70, 118]]
@@ -129,6 +179,11 @@ def test_intervals_widen_for_inputs_outside_the_range_and_only_from_then_on():
 def test_intervals_widen_for_a_noisier_past():
     y = WAVE + 0.4 * noise(200, 3)
     assert held(series.forecast(wave_model(), y[:100], 24), y[100:124]) > 0.8
+
+
+def test_intervals_follow_noise_that_grew_at_the_end_of_the_training_data():
+    ys = [100 + noise(400, seed) * np.where(np.arange(400) > 340, 30, 1) for seed in range(3)]
+    assert np.mean([held(ahead(y[:372], 28), y[372:]) for y in ys]) > 0.75
 
 
 def test_the_interval_after_no_past_holds_the_start_and_then_narrows():

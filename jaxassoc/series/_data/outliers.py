@@ -10,6 +10,8 @@ FAR = 10
 TALL, TALL_AT_THE_END, APART = 6, 15, 3
 """A spike is so many large steps from its neighbours, and so many times as far as any other."""
 RARE, COINCIDENCE = 0.02, 0.1
+LEAST_REPEATS, MOST_DROPOUTS = 3, 0.15
+"""One value is a code for a failure if it comes so often, but makes up no more than this share."""
 LONGEST_RUN, LONGEST_DELAY = 5, 32
 YEARS = np.array([4, 7, 12, 24, 52, 168, 365])
 
@@ -33,9 +35,22 @@ def outliers(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> tuple[np.nd
 
     for k, column in enumerate(y.T):
         far = unexplained(column, far_y[:, k] & ~coded_y[:, k])
+        if not u.shape[1]:  # an input might explain them
+            far = far | unexplained(column, _dropouts(np.where(far, np.nan, column)))
         rest = np.where(far, np.nan, column)
         far_y[:, k] = far | unexplained(rest, _spikes(rest, recording))
     return far_y | coded_y, far_u | coded_u
+
+
+def codes(y: np.ndarray, bad: np.ndarray) -> np.ndarray:
+    """For each channel, the outlier that repeats most, if it is no usual value, else infinity."""
+    found = np.full(y.shape[1], np.inf)
+    for k in np.flatnonzero(bad.any(axis=0)):
+        values, counts = np.unique(y[bad[:, k], k], return_counts=True)
+        code, others = values[counts.argmax()], y[~bad[:, k], k]
+        amid = np.any(others < code) and np.any(others > code)
+        found[k] = code if counts.max() >= LEAST_REPEATS and not amid else np.inf
+    return found
 
 
 def jumps(y: np.ndarray, recording: np.ndarray, size: float = 8) -> np.ndarray:
@@ -71,6 +86,33 @@ def _far(x: np.ndarray) -> np.ndarray:
     if far.sum() > max(1, 0.3 * len(x)):
         return np.zeros(len(x), bool)
     return far | _far(np.where(far, np.nan, x)) if far.any() else far
+
+
+def _dropouts(x: np.ndarray) -> np.ndarray:
+    """The samples at an extreme value that stands apart, and comes briefly and at random times.
+
+    A logger that writes 0 or −1 for a missing value is often too near the data for `_far`.
+    """
+    found = np.zeros(len(x), bool)
+    for code in np.nanmin(x), np.nanmax(x):
+        at, rest = x == code, np.where(x == code, np.nan, x)
+        starts, ends = _starts(at), len(x) - _starts(at[::-1])[::-1]
+        values, steps = np.unique(rest[~np.isnan(rest)]), np.diff(rest)
+        brief = np.median(ends - starts) <= 2 and at.sum() <= MOST_DROPOUTS * np.sum(~np.isnan(x))
+        if not (brief and len(starts) >= LEAST_REPEATS and len(values) >= 10):
+            continue
+        room = min(np.ptp(values) / 4, APART * _large(steps[steps != 0]))
+        if np.abs(values - code).min() > room and not _rhythmic(starts, len(x)):
+            at[starts[-1] :] &= len(x) - starts[-1] <= LONGEST_RUN or ends[-1] < len(x)  # it lasts
+            found |= at
+    return found
+
+
+def _rhythmic(times: np.ndarray, length: int) -> bool:
+    """Whether half of the events follow another at one lag, as closing days do amid holidays."""
+    marks = np.bincount(times, minlength=length)
+    pairs = np.fft.irfft(np.abs(np.fft.rfft(marks, 2 * length)) ** 2).round()
+    return bool(pairs[1:length].max() >= max(3, (len(times) - 1) / 2))
 
 
 def _spikes(x: np.ndarray, recording: np.ndarray) -> np.ndarray:

@@ -41,8 +41,9 @@ def assemble(
     smoothed: Smoothed | None,
     seasons: tuple[float, ...],
     scalings: tuple[Scaling, Scaling],
+    codes: np.ndarray,
 ) -> Model:
-    """Mix the two kinds, of which one may be missing."""
+    """Mix the two kinds, of which one may be missing. `codes` stood for missing outputs."""
     (rows, outputs), inputs = timeline.y.shape, timeline.u.shape[1]
     zero = encode(scalings[0], np.zeros(outputs))
     share = _learned_share(timeline, found, smoothed, seasons)
@@ -67,6 +68,8 @@ def assemble(
     never, error = np.full(outputs, np.inf), np.maximum(errors.model[0], 1e-5)
     steps = np.where(steps > 0, steps, np.where(zero, 3, never))  # a constant's unit is its size
     watch = Watch(_range(timeline.y), _range(timeline.u), steps, zero, error, never, np.int32(lags))
+    code = encode(scalings[0], codes)
+    watch = watch._replace(code=np.where(np.abs(code) < 1e15, code, never))  # as float32 holds it
     committee = replace(committee, weights=weights, watch=watch)
     committee = cast(jax.tree.map(np.asarray, committee), timeline.dtype)
     regressions = all(isinstance(c.nets, PolynomialNet) for c in committee.candidates)

@@ -12,7 +12,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from jaxassoc.series._data.backends import cast
 from jaxassoc.series._data.scaling import from_roots, to_roots
 from jaxassoc.series._model.committee import MUTED, SETTLING, Candidate, Committee
-from jaxassoc.series._model.watch import FIRST_ROOM, GROSS, INPUT_ROOM, LARGEST_ERROR, RATE, outside
+from jaxassoc.series._model.watch import (
+    FIRST_ROOM,
+    GROSS,
+    INPUT_ROOM,
+    LARGEST_ERROR,
+    RATE,
+    outside,
+    same,
+)
 
 BLOCK = 2**17  # regressors held at once
 
@@ -23,7 +31,7 @@ def predict_at_once(committee: Committee, y: np.ndarray, u: np.ndarray) -> np.nd
     watch, age = committee.watch, np.arange(len(y))[:, None]
     # A gap fails these tests too.
     calm = np.all(np.abs(np.diff(y, axis=0)) <= GROSS * watch.step)
-    calm &= np.all(outside(np, watch.range, y[0]) <= FIRST_ROOM)
+    calm &= np.all(outside(np, watch.range, y[0]) <= FIRST_ROOM) & ~same(np, y, watch.code).any()
     if not (calm and np.all(outside(np, watch.input_range[:, None], u) <= INPUT_ROOM)):
         return None
     lines = _windows(np.clip(u, *committee.input_limits) if u.size else u, committee.input_lags)

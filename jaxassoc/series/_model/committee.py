@@ -124,7 +124,7 @@ def advance(
         for k, candidate in enumerate(() if committee.inputs else candidates):
             values[k], factor = watching.near(xp, watch, watched, values[k], smooth)
             trust[k] = xp.where(candidate.frame.carry == 0, factor * trust[k], trust[k])
-        floor = xp.minimum(smoothers.floor, watched.range[0])
+        floor = watching.floor(xp, watch, watched, smoothers.floor)
         values = [xp.maximum(value, floor) for value in [*values, smooth]]
         trust.append(xp.ones_like(smooth))
     weights = _at_lead(xp, committee.weights, state.lead) * xp.array(trust)

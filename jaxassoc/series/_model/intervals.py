@@ -132,7 +132,7 @@ def _unknown(xp: Any, caution: Caution, run: Run, leads: Any, usual: Any) -> Any
     inputs = xp.log1p(excess)[:, None] * (2 * usual + 1)
     # Errors of late that are larger than usual will go on.
     surprise = xp.sqrt(xp.maximum(run.error - (UNUSUAL * caution.error) ** 2, 1e-30))[None]
-    surprise = surprise * xp.minimum(usual / caution.error[None], xp.sqrt(leads))
+    surprise = surprise * xp.minimum(xp.maximum(usual / caution.error[None], 1), xp.sqrt(leads))
     # What a short past does not show is as uncertain as the output itself, until it is forgotten.
     lacking = xp.maximum(1 - run.age.astype(leads.dtype) / caution.lags, 0)[None]
     start = lacking * xp.exp(-leads / caution.memory[None])

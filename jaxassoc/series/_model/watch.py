@@ -11,6 +11,7 @@ GROSS = 3.0
 """An outlier is so many times the largest step from both the last sample and its prediction."""
 PATIENCE, PATIENCE_WITH_A_CODE = 2, 64
 """After so many outliers in a row, the level has moved."""
+PATIENCE_WITH_DROPOUTS = 5  # at a code of the training data, which may be a real zero if it lasts
 ABSURD = 5.0
 """So many times gross, one value that repeats is a code for a failure."""
 FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
@@ -31,6 +32,7 @@ class Watch(NamedTuple):
     error: Any  # the root mean square of the one-step errors
     bias: Any  # a running mean of one-step errors beyond this shows an offset
     lags: Any  # (): after so many rows, errors are no longer due to a short past
+    code: Any = np.float32(np.inf)  # that stood for a missing value
 
 
 class Watched(NamedTuple):
@@ -72,14 +74,17 @@ def screen(
     away = xp.minimum(moved, xp.abs(y - prediction))
     room = GROSS * xp.maximum(watch.step, watched.step)
     far = xp.where(age > 0, away > room, outside(xp, watch.range, y) > FIRST_ROOM)
-    gross = far & (room < np.inf)
+    dropout = same(xp, y, watch.code) & ~same(xp, last, watch.code)
+    gross = dropout | (far & (room < np.inf))
     repeats = (watched.skipped > 0) & (y == watched.suspect)
     coded = repeats & (xp.abs(y - last) > ABSURD * room) & (xp.abs(y - watch.zero) > room)
-    patience = xp.where(coded, xp.maximum(age, PATIENCE_WITH_A_CODE), PATIENCE)
+    patience = xp.where(dropout, PATIENCE_WITH_DROPOUTS, PATIENCE)
+    patience = xp.where(coded, xp.maximum(age, PATIENCE_WITH_A_CODE), patience)
     skip = known & gross & (watched.skipped < patience)
     taken = known & ~skip
 
     plausible = ((watched.skipped > 0) & ~coded) | (xp.abs(y - last) < ABSURD**2 * room)
+    plausible &= ~dropout | (~coded & (watched.skipped >= PATIENCE))
     doubt = xp.where(skip & plausible, xp.abs(y - last), xp.where(known, 0, watched.doubt))
     listed = xp.where(watched.outliers > 0, xp.minimum(watched.outliers + 1, 2**29), 0)
     listed = xp.where(skip[None], xp.concatenate([xp.ones_like(listed[:1]), listed[:-1]]), listed)
@@ -122,6 +127,18 @@ def near(xp: Any, watch: Watch, watched: Watched, learned: Any, smooth: Any) -> 
     low, high = xp.minimum(watched.range[0], smooth), xp.maximum(watched.range[1], smooth)
     trust = xp.where(outside(xp, watch.range, watched.last) > 0.5, ASTRAY, 1).astype(low.dtype)
     return xp.minimum(xp.maximum(learned, 2 * low - high), 2 * high - low), trust
+
+
+def floor(xp: Any, watch: Watch, watched: Watched, trained: Any) -> Any:
+    """The least prediction. A positive series that has since fallen to just zero stops there."""
+    least = watched.range[0]
+    stopped = same(xp, least, watch.zero) & ~same(xp, watch.range[0], watch.zero)
+    return xp.where(stopped, least, xp.minimum(trained, least))
+
+
+def same(xp: Any, x: Any, value: Any) -> Any:
+    """Whether x is this value, but for the rounding of standard scores."""
+    return xp.abs(x - value) < 1e-5 * (1 + xp.abs(x))
 
 
 def outside(xp: Any, range: Any, x: Any) -> Any:
