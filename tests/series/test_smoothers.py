@@ -180,3 +180,10 @@ def test_a_week_and_a_year():
     t = np.arange(5 * 365)
     clean = 100 + 20 * (t % 7 < 5) + 10 * np.sin(2 * np.pi * t / 365.25)
     assert rmse(ahead((clean + 5 * noise(len(t)))[:-365], 365).value, clean[-365:]) < 2
+
+
+@pytest.mark.parametrize("seed", [2, 3, 15, 23])
+def test_lumpy_demand_is_forecast_at_its_mean_whatever_came_last(seed):
+    rng = np.random.default_rng(seed)
+    y = (rng.poisson(20, 130) * (rng.random(130) < 0.2))[:104]
+    np.testing.assert_allclose(series.forecast(series.fit(KEY, y), y, 26).value, 4, atol=3)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 from jaxassoc import series
-from jaxassoc.series._data.outliers import codes, outliers
+from jaxassoc.series._data.outliers import _dropouts, codes, outliers
 from tests.series.systems import KEY, ahead, fit_arx, noise, rmse
 
 T = np.arange(200)
@@ -112,6 +112,26 @@ def test_sales_that_stop_are_not_forecast_below_zero_until_one_is():
     assert series.forecast(model, past - 0.5, 7).value.min() < -10
 
 
+def test_a_steady_fall_goes_on_through_zero():
+    y = np.round(60 - T + 0.3 * noise(200))
+    assert y[60] == 0
+    assert rmse(series.forecast(series.fit(KEY, y[:50]), y[:61], 12).value, y[61:73]) < 1
+
+
+def test_the_interval_reaches_a_code_that_may_have_become_real():
+    y = put(100 + 5 * noise(200), [20, 75, 131], 0)
+    model = series.fit(KEY, y)
+    assert series.forecast(model, np.r_[y, 0], 1).lower > 80
+    for end in [0] * 2, [0] * 3, [0] * 4, [0, 100, 0, 0, 100] * 3:
+        assert series.forecast(model, np.r_[y, end], 1).lower <= 0
+
+
+@pytest.mark.parametrize("value", [0, 10, 150])
+@pytest.mark.parametrize("rows", [[7, 11, 19, 23], [3, 7, 19, 31], [11, 23, 35], [4, 14, 24]])
+def test_a_few_cycles_show_a_rhythm(rows, value):
+    assert not _dropouts(put(100 + 5 * noise(36), rows, value)).any()
+
+
 def test_dropouts_are_gaps_for_a_lone_regression_too():
     model = fit_arx(put(SALES, LOST, 0))
     got, expected = (series.predict(model, put(SALES, LOST, value)) for value in (0, np.nan))
@@ -130,6 +150,8 @@ def test_zeros_that_are_no_dropouts_are_data():
 def test_a_value_that_is_usual_at_other_times_is_no_code():
     y, bad = put(T - 20, [150, 161, 190], 0)[:, None], np.isin(T, [150, 161, 190])[:, None]
     assert codes(y, bad) == np.inf
+    assert codes(y[30:], bad[30:]) == 0
+    y[40:50], bad[40:50] = -9999, True  # which needs no remembering
     assert codes(y[30:], bad[30:]) == 0
 
 

@@ -36,20 +36,21 @@ def outliers(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> tuple[np.nd
     for k, column in enumerate(y.T):
         far = unexplained(column, far_y[:, k] & ~coded_y[:, k])
         if not u.shape[1]:  # an input might explain them
-            far = far | unexplained(column, _dropouts(np.where(far, np.nan, column)))
+            far = far | _dropouts(np.where(far, np.nan, column))
         rest = np.where(far, np.nan, column)
         far_y[:, k] = far | unexplained(rest, _spikes(rest, recording))
     return far_y | coded_y, far_u | coded_u
 
 
 def codes(y: np.ndarray, bad: np.ndarray) -> np.ndarray:
-    """For each channel, the outlier that repeats most, if it is no usual value, else infinity."""
+    """For each channel, the repeated outlier nearest beyond the data, or infinity if none is."""
     found = np.full(y.shape[1], np.inf)
     for k in np.flatnonzero(bad.any(axis=0)):
         values, counts = np.unique(y[bad[:, k], k], return_counts=True)
-        code, others = values[counts.argmax()], y[~bad[:, k], k]
-        amid = np.any(others < code) and np.any(others > code)
-        found[k] = code if counts.max() >= LEAST_REPEATS and not amid else np.inf
+        others = y[~bad[:, k], k]
+        beyond = np.maximum(np.nanmin(others) - values, values - np.nanmax(others))
+        repeated = (counts >= LEAST_REPEATS) & (beyond > 0)
+        found[k] = values[repeated][beyond[repeated].argmin()] if repeated.any() else np.inf
     return found
 
 
@@ -109,10 +110,14 @@ def _dropouts(x: np.ndarray) -> np.ndarray:
 
 
 def _rhythmic(times: np.ndarray, length: int) -> bool:
-    """Whether half of the events follow another at one lag, as closing days do amid holidays."""
-    marks = np.bincount(times, minlength=length)
+    """Whether many of the events follow another at one lag, as closing days do amid holidays.
+
+    Half of them must, and enough to rule out chance. At a lag of the calendar, a third will do.
+    """
+    marks, count = np.bincount(times, minlength=length), len(times)
     pairs = np.fft.irfft(np.abs(np.fft.rfft(marks, 2 * length)) ** 2).round()
-    return bool(pairs[1:length].max() >= max(3, (len(times) - 1) / 2))
+    many = min(count - 1, max(3, (count - 1) / 2))
+    return bool(pairs[1:length].max() >= many or any(3 * pairs[YEARS[length > YEARS]] >= count))
 
 
 def _spikes(x: np.ndarray, recording: np.ndarray) -> np.ndarray:

@@ -8,14 +8,12 @@ from jax import lax
 
 from jaxassoc.series._data.backends import cast, numpy_or_jax
 from jaxassoc.series._data.scaling import Scaling, decode, from_roots, to_roots
-from jaxassoc.series._model.watch import outside
+from jaxassoc.series._model.watch import UNUSUAL, outside
 
 DEVIATES = np.linspace(0, 2.5, 11)
 """The table holds the levels that a normal distribution has within so many standard deviations."""
 POOL = 1.25
 """Errors at leads within this factor of each other are pooled."""
-UNUSUAL = 1.7
-"""One-step errors of late are unusual where they exceed the validated ones by this factor."""
 
 
 class Caution(NamedTuple):

@@ -11,7 +11,7 @@ GROSS = 3.0
 """An outlier is so many times the largest step from both the last sample and its prediction."""
 PATIENCE, PATIENCE_WITH_A_CODE = 2, 64
 """After so many outliers in a row, the level has moved."""
-PATIENCE_WITH_DROPOUTS = 5  # at a code of the training data, which may be a real zero if it lasts
+PATIENCE_WITH_DROPOUTS, OF_LATE = 5, 64  # at most, and the rows whose outliers add to it
 ABSURD = 5.0
 """So many times gross, one value that repeats is a code for a failure."""
 FIRST_ROOM, INPUT_ROOM = 4.0, 20.0
@@ -20,6 +20,9 @@ ASTRAY = 0.01  # the factor on the weight of a model of levels, once the level h
 RATE = 1 / 16  # of the running means of errors
 LARGEST_ERROR = 4  # that counts towards a small bias, in units of `Watch.bias`
 LISTED = 16
+OFTEN = 6  # dropouts in the last `LISTED` rows, which may then be real values
+UNUSUAL = 1.7
+"""One-step errors of late are unusual where they exceed the validated ones by this factor."""
 
 
 class Watch(NamedTuple):
@@ -76,18 +79,25 @@ def screen(
     far = xp.where(age > 0, away > room, outside(xp, watch.range, y) > FIRST_ROOM)
     dropout = same(xp, y, watch.code) & ~same(xp, last, watch.code)
     gross = dropout | (far & (room < np.inf))
-    repeats = (watched.skipped > 0) & (y == watched.suspect)
-    coded = repeats & (xp.abs(y - last) > ABSURD * room) & (xp.abs(y - watch.zero) > room)
-    patience = xp.where(dropout, PATIENCE_WITH_DROPOUTS, PATIENCE)
+    suspect = xp.where(gross, y, watched.suspect)
+    absurd = (xp.abs(suspect - last) > ABSURD * room) & (xp.abs(suspect - watch.zero) > room)
+    coded = (watched.skipped > 0) & (y == watched.suspect) & absurd
+    patience = _patience(xp, watched, dropout)
     patience = xp.where(coded, xp.maximum(age, PATIENCE_WITH_A_CODE), patience)
     skip = known & gross & (watched.skipped < patience)
     taken = known & ~skip
-
-    plausible = ((watched.skipped > 0) & ~coded) | (xp.abs(y - last) < ABSURD**2 * room)
-    plausible &= ~dropout | (~coded & (watched.skipped >= PATIENCE))
-    doubt = xp.where(skip & plausible, xp.abs(y - last), xp.where(known, 0, watched.doubt))
     listed = xp.where(watched.outliers > 0, xp.minimum(watched.outliers + 1, 2**29), 0)
     listed = xp.where(skip[None], xp.concatenate([xp.ones_like(listed[:1]), listed[:-1]]), listed)
+
+    # An outlier may be real, and a jump that has just been believed is not yet followed in full.
+    plausible = ((watched.skipped > 0) & ~coded) | (xp.abs(y - last) < ABSURD**2 * room)
+    lasting = watched.skipped >= xp.minimum(patience - 1, PATIENCE)
+    plausible = xp.where(dropout, lasting & ~absurd, plausible)
+    doubted = xp.where(skip, plausible, gross & (watched.skipped > 0))
+    doubted |= same(xp, suspect, watch.code) & ~absurd & (_within(listed, LISTED) >= OFTEN)
+    size = xp.maximum(xp.abs(suspect - last), xp.abs(suspect - prediction))
+    doubt = xp.where(known, xp.where(doubted, size, 0), watched.doubt)
+
     counts = taken & (lead == 0) & (age >= watch.lags)
     squared = xp.minimum((y - prediction) ** 2, 100 * (watched.error + watch.error**2))
     error = watched.error + RATE * xp.where(counts, squared - watched.error, 0)
@@ -103,6 +113,17 @@ def screen(
         error=error,
     )
     return watched, xp.where(taken, y, xp.nan)
+
+
+def _patience(xp: Any, watched: Watched, dropout: Any) -> Any:
+    """The more outliers there were of late, the longer a run of dropouts may be by chance."""
+    earlier = xp.maximum(_within(watched.outliers, OF_LATE) - watched.skipped, 0)
+    return xp.minimum(PATIENCE + xp.where(dropout, earlier, 0), PATIENCE_WITH_DROPOUTS)
+
+
+def _within(listed: Any, rows: int) -> Any:
+    """How many of the listed outliers came in so many of the latest rows."""
+    return ((listed > 0) & (listed <= rows)).sum(axis=0, dtype=listed.dtype)
 
 
 def next_bias(xp: Any, watch: Watch, bias: Any, error: Any) -> Any:
@@ -130,9 +151,9 @@ def near(xp: Any, watch: Watch, watched: Watched, learned: Any, smooth: Any) -> 
 
 
 def floor(xp: Any, watch: Watch, watched: Watched, trained: Any) -> Any:
-    """The least prediction. A positive series that has since fallen to just zero stops there."""
-    least = watched.range[0]
-    stopped = same(xp, least, watch.zero) & ~same(xp, watch.range[0], watch.zero)
+    """The least prediction. A series that has dropped to zero unforeseen, and no lower, stops."""
+    least, surprised = watched.range[0], watched.error > (UNUSUAL * watch.error) ** 2
+    stopped = same(xp, least, watch.zero) & same(xp, watched.last, least) & surprised
     return xp.where(stopped, least, xp.minimum(trained, least))
 
 

@@ -86,14 +86,14 @@ def free_runs(
     return kalman.from_logs(np, smoothers.logs, z)
 
 
-def tuned(y: np.ndarray, priors: np.ndarray) -> np.ndarray:
-    """Of each kind and for each column, the setting that best predicts one step ahead."""
+def tuned(y: np.ndarray, priors: np.ndarray, powers: np.ndarray) -> np.ndarray:
+    """Of each kind and for each column, the setting with the least |one-step error| ** power."""
     kinds = [LEVEL, DRIFT, DAMPED] + [MEAN] * (len(y) >= LEAST_FOR_MEAN)
     every = np.array([setting for kind in kinds for setting in kind])
     settings = np.repeat(every[:, None], y.shape[1], axis=1)
     plain = filters(settings, priors, Seasons(), 0, np.ones((3, y.shape[1])))
     starts = np.arange(min(FIRST_START, len(y) - 1), len(y))
     predictions = free_runs(plain, y, np.zeros((len(y), 0)), starts, 1)[:, 0]
-    errors = np.nansum(np.abs(predictions - y[starts, None]), axis=0)
+    errors = np.nansum(np.abs(predictions - y[starts, None]) ** powers, axis=0)
     edges = np.cumsum([0, *map(len, kinds)])
     return every[[a + errors[a:b].argmin(0) for a, b in pairwise(edges)]]

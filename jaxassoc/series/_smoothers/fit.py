@@ -19,6 +19,7 @@ MOST_STARTS = 384
 SEASON_GAINS = (0.02, 0.5)
 LEAST_FOR_LOGS = 10
 LEAST_WEIGHT = 0.02
+INTERMITTENT = 0.3  # the share of zeros
 
 
 class Smoothed(NamedTuple):
@@ -76,7 +77,10 @@ def fit_smoothers(
     adjusted = z - regressors(seasons.frequencies, u)[:, 1:] @ fit.weights[1:]
     adjusted[np.tile(np.isnan(y), len(scales))] = np.nan
     prior = priors(fit, u.shape[1])
-    settings = tuned(adjusted[-min(ROWS_FOR_GAINS, len(rows)) :], prior[:1])
+    zeros = np.isclose(timeline.y, zero, rtol=0, atol=1e-9).sum(0)
+    # Where zeros are common, repeating the last value is often exact, so only squares show it up.
+    power = 1 + (zeros > INTERMITTENT * len(timeline.measured))
+    settings = tuned(adjusted[-ROWS_FOR_GAINS:], prior[:1], np.tile(power, len(scales)))
     by_scale = [np.split(a, len(scales), axis=1) for a in (settings, prior)]
     parts = [
         filters(settings, prior, seasons, gain, logs)
@@ -98,12 +102,12 @@ def fit_smoothers(
     truth = split(timeline, shifts).window(timeline.y, starts, np.arange(leads))
 
     recent = timeline.elapsed[starts, None, None, None] + 1.0  # with more past, they count more
-    errors = np.nansum(recent * np.abs(runs - truth[:, :, None]), axis=0).cumsum(axis=0) + 1e-9
+    errors = np.nansum(recent * np.abs(runs - truth[:, :, None]) ** power, axis=0).cumsum(axis=0)
+    errors = errors ** (1 / power) + 1e-9
     weights = (errors.min(1, keepdims=True) / errors) ** (2 * sharpness(len(timeline.measured)))
     kept = np.flatnonzero(weights.max(axis=(0, 2)) > LEAST_WEIGHT)
     weights = weights[:, kept] / weights[:, kept].sum(1, keepdims=True)
-    at_zero = np.isclose(timeline.y, zero, rtol=0, atol=1e-9).sum(0) > 1
-    floor = np.where(at_zero & (np.nanmin(timeline.y, 0) > zero - 1e-9), zero, -np.inf)
+    floor = np.where((zeros > 1) & (np.nanmin(timeline.y, 0) > zero - 1e-9), zero, -np.inf)
     smoothers = _each_filter(smoothers, lambda k, axis: smoothers[k].take(kept, axis))
     smoothers = smoothers._replace(weights=weights, floor=floor, memory=np.int32(memory))
     logs = (weights.mean(0) * (smoothers.logs[1] < smoothers.logs[2])).sum(0)
