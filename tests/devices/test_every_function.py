@@ -1,5 +1,7 @@
 """Every public function under JAX's transformations and strict settings, and for accelerators."""
 
+from unittest.mock import patch
+
 import chex
 import jax
 import jax.export
@@ -7,6 +9,7 @@ import jax.monitoring
 import numpy as np
 import pytest
 
+from jaxassoc._core import programs
 from tests.devices.calls import CALLS, EXEMPT, SHAPE, public_functions
 
 KEYS = jax.random.split(jax.random.key(0))
@@ -41,9 +44,11 @@ def test_compilations_are_seen():
 @EVERY_FUNCTION
 def test_it_compiles_once_and_gives_the_same_under_jit_and_vmap(name, strict):
     (first_key, second_key), (first, second) = KEYS, jax.numpy.asarray(DATA)
-    results = [CALLS[name](first_key, first)]
-    before = compilations()
-    results.append(CALLS[name](second_key, second))
+    # Earlier tests may have filled the bound on programs, which would drop some between the calls.
+    with patch.multiple(programs, MOST_PROGRAMS=np.inf, MOST_MAPS=np.inf):
+        results = [CALLS[name](first_key, first)]
+        before = compilations()
+        results.append(CALLS[name](second_key, second))
     assert compilations() == before
     expected = jax.tree.map(lambda *a: np.float64(a), *results)
     together = jax.tree.map(np.float64, jax.jit(jax.vmap(CALLS[name]))(KEYS, DATA))
