@@ -31,7 +31,8 @@ def test_files_of_every_version_open_and_give_what_they_gave(file, path):
     saved = jaxassoc.load(file)
     outputs = jax.tree.leaves(all_kinds()[file.stem.split("-", 1)[1]][1](saved["value"]))
     for got, wanted in zip(outputs, saved["outputs"], strict=True):
-        np.testing.assert_allclose(*(np.asarray(x, float) for x in (got, wanted)), 1e-4, 1e-5)
+        pair = np.asarray(got, float), np.asarray(wanted, float)
+        np.testing.assert_allclose(*pair, rtol=1e-4, atol=1e-5)
     jaxassoc.save(path, saved)
     with np.load(file) as old, np.load(path) as new:
         kept = {array.tobytes() for array in new.values()}  # a migration may add, but not lose

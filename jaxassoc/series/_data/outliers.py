@@ -96,15 +96,19 @@ def _dropouts(x: np.ndarray) -> np.ndarray:
     """
     found = np.zeros(len(x), bool)
     for code in np.nanmin(x), np.nanmax(x):
-        at, rest = x == code, np.where(x == code, np.nan, x)
+        at = x == code
         starts, ends = _starts(at), len(x) - _starts(at[::-1])[::-1]
-        values, steps = np.unique(rest[~np.isnan(rest)]), np.diff(rest)
         brief = np.median(ends - starts) <= 2 and at.sum() <= MOST_DROPOUTS * np.sum(~np.isnan(x))
-        if not (brief and len(starts) >= LEAST_REPEATS and len(values) >= 10):
+        if not brief or len(starts) < LEAST_REPEATS:
+            continue
+        rest = np.where(at, np.nan, x)
+        values, steps = np.unique(rest[~np.isnan(rest)]), np.diff(rest)
+        if len(values) < 10:
             continue
         room = min(np.ptp(values) / 4, APART * _large(steps[steps != 0]))
         if np.abs(values - code).min() > room and not _rhythmic(starts, len(x)):
-            at[starts[-1] :] &= len(x) - starts[-1] <= LONGEST_RUN or ends[-1] < len(x)  # it lasts
+            if at[-1] and len(x) - starts[-1] > LONGEST_RUN:  # the series has stopped there
+                at[starts[-1] :] = False
             found |= at
     return found
 
