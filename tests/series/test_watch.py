@@ -94,6 +94,11 @@ def test_dropouts_near_the_data_are_gaps(seed, code, unit):
     assert flagged(unit * put(SALES, rows, code)) == [rows, []]
 
 
+@pytest.mark.parametrize("typed", [1310, -700])
+def test_a_typing_error_hides_no_dropouts(typed):
+    assert flagged(put(put(SALES, LOST, 0), 180, typed)) == [[*LOST, 180], []]
+
+
 def test_zeros_for_missing_values_give_what_gaps_give_until_they_last():
     zeros, gaps = (put(SALES[:172], [*LOST, 171], value) for value in (0, np.nan))
     model, expected = series.fit(KEY, zeros), ahead(gaps, 14)

@@ -33,12 +33,16 @@ def outliers(y: np.ndarray, u: np.ndarray, recording: np.ndarray) -> tuple[np.nd
             peaks = peaks & ~_caused(peaks, pulse)
         return peaks & (not _recur(column, peaks))
 
+    def with_dropouts(column: np.ndarray, bad: np.ndarray) -> np.ndarray:
+        """With an input there are none, since it might explain them."""
+        return bad if u.shape[1] else bad | _dropouts(np.where(bad, np.nan, column))
+
     for k, column in enumerate(y.T):
-        far = unexplained(column, far_y[:, k] & ~coded_y[:, k])
-        if not u.shape[1]:  # an input might explain them
-            far = far | _dropouts(np.where(far, np.nan, column))
+        far = with_dropouts(column, unexplained(column, far_y[:, k] & ~coded_y[:, k]))
         rest = np.where(far, np.nan, column)
-        far_y[:, k] = far | unexplained(rest, _spikes(rest, recording))
+        spikes = unexplained(rest, _spikes(rest, recording))
+        # Dropouts can hide a spike, and a spike can hide them.
+        far_y[:, k] = with_dropouts(column, far | spikes) if spikes.any() else far
     return far_y | coded_y, far_u | coded_u
 
 
